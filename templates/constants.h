@@ -8,6 +8,9 @@ namespace fs {
 /// sum within 1e-6; beyond that, parts take over.
 constexpr int kChain = 16;
 
+/// The most lanes that share a block of a top-k's long row, in bits.
+constexpr int kMostBlockTeamBits = 4;
+
 // The order that docs/determinism.md defines. Changing one of these changes users' results.
 constexpr int kPortableSlots = 4;  ///< In each lane.
 constexpr int kPortableSteps = 4;  ///< Elements that a round gives each slot.

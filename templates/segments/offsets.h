@@ -52,4 +52,9 @@ struct Offsets {
   }
 };
 
+template <class Offset, class G>
+FS_DEVICE Offsets<Offset, G> offsets_of(const Offset* entries, const G& geometry) {
+  return {entries, geometry};
+}
+
 }  // namespace fs

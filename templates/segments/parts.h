@@ -60,7 +60,7 @@ concept HasProbes = requires(const G& geometry) {
   geometry.team_longest;
 };
 
-template <HasChunks G>
+template <class G>
 FS_DEVICE typename G::Position chunk_of(const G& geometry) {
   return typename G::Position{1} << geometry.chunk_bits;
 }

@@ -8,11 +8,6 @@
 
 namespace fs {
 
-template <class Offset, class G>
-FS_DEVICE Offsets<Offset, G> offsets_of(const Offset* entries, const G& geometry) {
-  return {entries, geometry};
-}
-
 /// Moves on to this workgroup's next tile, if it has one.
 template <HasTiles G>
 FS_DEVICE bool next_tile(const G& geometry, typename G::Output& tile) {

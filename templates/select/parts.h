@@ -14,7 +14,8 @@ concept Ranking = requires(const R& ranking, const typename R::Element& element)
   typename R::Score;
   R::kRanks;
   R::kLargest;
-  R::kFilters;  // A rank may be vacant.
+  R::kFilters;  // keeps() may be false.
+  R::kHasVacancies;
   R::kGathers;  // An output needs more of an element than its score and its index.
   R::kEarlierPeakWords;
   ranking.score(element);
@@ -53,6 +54,19 @@ concept HasBlocks = requires(const G& geometry) {
   geometry.peaks;
   geometry.first_peak_word;
   geometry.peak_slots;  // The blocks of all rows.
+};
+
+/// The axis of each row is cut into `chunks` of 2^chunk_bits, and a longer segment is shared. The
+/// Geometry's other members for segments are as in segments/parts.h.
+template <class G>
+concept SharesSegments = requires(const G& geometry) {
+  G::kStateWords;  // Of the folds' states for one part.
+  geometry.chunks;
+  geometry.chunk_bits;
+  geometry.chunk_divisor;
+  geometry.least_block_bits;  // Those of a segment that one chunk shares.
+  geometry.notes;             // The workspace, with room for two parts for each chunk.
+  geometry.chunk_words;
 };
 
 }  // namespace fs

@@ -79,27 +79,33 @@ FS_DEVICE auto peak_in_lane(const R& ranking, const G& geometry, const Group<P, 
   return entry >> 32 * Peaks<R, G>::kDroppedWords;
 }
 
-template <Rankings S, StagedProgram P, SelectGeometry G>
-FS_DEVICE void find_peaks(const P& program, const G& geometry) {
+/// The share of one of the row's `block_grid` workgroups.
+template <Rankings S, class P, class G>
+FS_DEVICE void find_peaks_in_row(const Part<P, G>& part, u32 sharer) {
+  const G& geometry = part.geometry;
   const u32 thread = thread_id() & (G::kBlock - 1);
   const u32 team_bits = geometry.block_team_bits;
   const u32 member = thread & ((1U << team_bits) - 1);
   const u32 teams = G::kBlock >> team_bits;
-  for_each_folded_row(program, geometry, [&](const Part<P, G>& part) FS_INLINE {
 #pragma unroll 1
-    for (u32 first = workgroup_y() * teams; first < geometry.blocks;
-         first += geometry.block_grid * teams) {
-      const u32 block = first + (thread >> team_bits);
-      S::for_each(program, [&]<Ranking R>(const R& ranking) FS_INLINE {
-        bool leads = false;
-        const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
-            peak_in_lane(ranking, geometry, part.group, (block << geometry.block_bits) + member),
-            team_bits, leads);
-        if (member == 0 && block < geometry.blocks) {
-          Peaks<R, G>(geometry, part.group.number).set(block, peak);
-        }
-      });
-    }
+  for (u32 first = sharer * teams; first < geometry.blocks; first += geometry.block_grid * teams) {
+    const u32 block = first + (thread >> team_bits);
+    S::for_each(part.program, [&]<Ranking R>(const R& ranking) FS_INLINE {
+      bool leads = false;
+      const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
+          peak_in_lane(ranking, geometry, part.group, (block << geometry.block_bits) + member),
+          team_bits, leads);
+      if (member == 0 && block < geometry.blocks) {
+        Peaks<R, G>(geometry, part.group.number).set(block, peak);
+      }
+    });
+  }
+}
+
+template <Rankings S, StagedProgram P, SelectGeometry G>
+FS_DEVICE void find_peaks(const P& program, const G& geometry) {
+  for_each_folded_row(program, geometry, [](const Part<P, G>& part) FS_INLINE {
+    find_peaks_in_row<S>(part, workgroup_y());
   });
 }
 

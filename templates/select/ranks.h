@@ -57,7 +57,7 @@ struct Ranks {
       for (int i = 0; i < kSlots; ++i) {
         const auto value = output.value(elements[i], Entries<R>::score_of(entries[i]),
                                         Entries<R>::index_of(entries[i]));
-        values[i] = R::kFilters && entries[i] == 0 ? output.vacant() : value;
+        values[i] = R::kHasVacancies && entries[i] == 0 ? output.vacant() : value;
         terms[i] = entries[i] == 0 ? 0 : static_cast<Total>(value);
       }
       Total total = 0;

@@ -7,15 +7,14 @@ namespace fs {
 
 /// Gives every lane the results of the row's folds, from the workspace if the row is split.
 template <class P, class G>
-FS_DEVICE void run_folds(const Part<P, G>& part) {
+FS_DEVICE void run_folds(const Part<P, G>& part, bool is_split) {
   part.group.start(part.program);
   for_each_level(part.program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
     typename Level::State states[1];
     if constexpr (G::kMaySplit) {
-      part.gather(level, states);
-    } else {
-      part.template fold<kLevel>(level, states);
+      if (is_split) part.gather(level, states);
     }
+    if (!is_split) part.template fold<kLevel>(level, states);
     share_in_team<1>(level, part.geometry, part.lane, states);
     part.group.template finish<kLevel>(level, states);
     return true;
@@ -34,7 +33,7 @@ FS_DEVICE void for_each_folded_row(const P& program, const G& geometry, Body bod
     Group<P, G> group(program, geometry, in_first_team, tile);
     group.live = lane.high == 0;
     const Part<P, G> part{program, geometry, lane, group, 0};
-    run_folds(part);
+    run_folds(part, G::kMaySplit);
     body(part);
   });
 }

@@ -16,22 +16,18 @@ class RowSelection {
                          Board<S>& board)
       : ranking_(ranking), geometry_(geometry), group_(group), board_(board), list_(board) {}
 
-  FS_DEVICE void offer_row() {
-    offer_vectors(geometry_.vectors, [](u32 number) FS_INLINE { return number; });
-  }
-
-  /// `chosen` is LDS with room for k numbers.
-  FS_DEVICE void offer_best_blocks(u32* chosen) {
-    offer_peaks();
-    list_.trim();
-    const u32 blocks = list_.size();
-#pragma unroll 1
-    for (u32 i = thread_; i < blocks; i += G::kBlock) chosen[i] = Entries<R>::index_of(list_[i]);
-    list_.clear();
-    const u32 bits = geometry_.block_bits;
-    offer_vectors(blocks << bits, [&](u32 number) FS_INLINE {
-      return chosen[number >> bits] << bits | (number & ((1U << bits) - 1));
-    });
+  /// Offers the whole row or, if its peaks have been found, its k best blocks. `chosen` is LDS with
+  /// room for k numbers.
+  FS_DEVICE void offer(bool has_peaks, u32* chosen) {
+    if constexpr (HasBlocks<G>) {
+      const u32 bits = geometry_.block_bits;
+      const u32 count = has_peaks ? choose_blocks(chosen) << bits : geometry_.vectors;
+      offer_vectors(count, [&](u32 number) FS_INLINE {
+        return has_peaks ? chosen[number >> bits] << bits | (number & ((1U << bits) - 1)) : number;
+      });
+    } else {
+      offer_vectors(geometry_.vectors, [](u32 number) FS_INLINE { return number; });
+    }
   }
 
   /// Ends in a barrier, after which the board is free and the inputs may be overwritten.
@@ -51,6 +47,17 @@ class RowSelection {
 
  private:
   using Entry = typename Entries<R>::Entry;
+
+  /// Puts the numbers of the best blocks into LDS, and returns how many they are.
+  FS_DEVICE u32 choose_blocks(u32* chosen) {
+    offer_peaks();
+    list_.trim();
+    const u32 blocks = list_.size();
+#pragma unroll 1
+    for (u32 i = thread_; i < blocks; i += G::kBlock) chosen[i] = Entries<R>::index_of(list_[i]);
+    list_.clear();
+    return blocks;
+  }
 
   FS_DEVICE void offer_peaks() {
     const Peaks<R, G> peaks(geometry_, group_.number);
@@ -121,43 +128,34 @@ class RowSelection {
   u32 thread_ = thread_id() & (G::kBlock - 1);
 };
 
-/// All that follows the folds, for a row that one workgroup has to itself.
+/// All that follows the folds. A row that `has_peaks` is shared among workgroups, and if the kernel
+/// stores elements, later launches store those and the row's results.
 template <Rankings S, class P, class G>
-FS_DEVICE void select_and_store(const Part<P, G>& part) {
-  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
-  FS_SHARED Board<S> board;
-  S::for_each(part.program, [&]<Ranking R>(const R& ranking) FS_INLINE {
-    RowSelection<S, R, P, G> selection(ranking, part.geometry, part.group, board);
-    selection.offer_row();
-    selection.store();
-  });
-  if (P::kStoresElements && part.group.live) {
-    part.walk([&](auto& pieces)
-                  FS_INLINE { pieces.store(part.program, part.geometry, part.group); });
-  }
-  part.group.store(part.program, part.geometry, part.lane);
-}
-
-template <Rankings S, StagedProgram P, SelectGeometry G>
-FS_DEVICE void select_in_workgroups(const P& program, const G& geometry) {
-  for_each_folded_row(program, geometry,
-                      [](const Part<P, G>& part) FS_INLINE { select_and_store<S>(part); });
-}
-
-/// Follows find_peaks(). If the kernel stores elements, later launches do, and its results too.
-template <Rankings S, StagedProgram P, SelectGeometry G>
-FS_DEVICE void select_among_peaks(const P& program, const G& geometry) {
+FS_DEVICE void select_and_store(const Part<P, G>& part, bool has_peaks) {
   // NOLINTBEGIN(bugprone-dynamic-static-initializers): LDS is never initialised.
   FS_SHARED Board<S> board;
   FS_SHARED u32 chosen[S::kMostRanks];
   // NOLINTEND(bugprone-dynamic-static-initializers)
-  for_each_folded_row(program, geometry, [&](const Part<P, G>& part) FS_INLINE {
-    S::for_each(program, [&]<Ranking R>(const R& ranking) FS_INLINE {
-      RowSelection<S, R, P, G> selection(ranking, geometry, part.group, board);
-      selection.offer_best_blocks(chosen);
-      selection.store();
-    });
-    if constexpr (!P::kStoresElements) part.group.store(program, geometry, part.lane);
+  S::for_each(part.program, [&]<Ranking R>(const R& ranking) FS_INLINE {
+    RowSelection<S, R, P, G> selection(ranking, part.geometry, part.group, board);
+    selection.offer(has_peaks, chosen);
+    selection.store();
+  });
+  if constexpr (P::kStoresElements) {
+    if (has_peaks) return;
+    if (part.group.live) {
+      part.walk([&](auto& pieces)
+                    FS_INLINE { pieces.store(part.program, part.geometry, part.group); });
+    }
+  }
+  part.group.store(part.program, part.geometry, part.lane);
+}
+
+/// Follows find_peaks() if the Geometry has blocks.
+template <Rankings S, StagedProgram P, SelectGeometry G>
+FS_DEVICE void select_in_workgroups(const P& program, const G& geometry) {
+  for_each_folded_row(program, geometry, [](const Part<P, G>& part) FS_INLINE {
+    select_and_store<S>(part, HasBlocks<G>);
   });
 }
 

@@ -73,9 +73,13 @@ class Result:
         return self.ours.instructions / self.peer.instructions
 
     def shares(self, record: Run) -> float:
-        """The most that one workgroup loads, over a CU's even share."""
-        most = max(launch.most_workgroup_bytes_loaded for launch in record.launches)
-        return most * self.units / self.input_bytes
+        return shares(record, self.input_bytes, self.units)
+
+
+def shares(record: Run, input_bytes: int, units: int) -> float:
+    """The most that one workgroup loads, over a CU's even share."""
+    most = max(launch.most_workgroup_bytes_loaded for launch in record.launches)
+    return most * units / input_bytes
 
 
 def run_rocprim(device: Device, inputs: Sequence[int], count: int) -> tuple[Run, Array]:
@@ -89,11 +93,16 @@ def run_rocprim(device: Device, inputs: Sequence[int], count: int) -> tuple[Run,
     return record, device.download(output, count, "f4")
 
 
-def measure(fatbin: Path, case: Case, target: str) -> Result:
+def draw(case: Case) -> tuple[Array, Array]:
+    """The elements and the offsets."""
     random = np.random.default_rng(1)
     x = random.random(case.mebibytes * MIB // 4, dtype="f4")
     ends = np.cumsum(case.draw_lengths(random, x.size))
-    offsets = np.array([0, *ends[ends < x.size], x.size], "i4")
+    return x, np.array([0, *ends[ends < x.size], x.size], "i4")
+
+
+def measure(fatbin: Path, case: Case, target: str) -> Result:
+    x, offsets = draw(case)
     count = offsets.size - 1
     sums = np.add.reduceat(x, offsets[:-1], dtype="f8") * (np.diff(offsets) > 0)
 

@@ -1,13 +1,15 @@
-"""Top-k in the simulator: routing beside ggml, and a vocabulary beside our own argmax."""
+"""Top-k in the simulator: routing beside ggml, a vocabulary beside our argmax, and segments."""
 
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import ggml
 import numpy as np
+import segments
 from project import ROOT, BenchError, build_spec, write_spec
 from report import Goal, goal_table, table
 from simulated import Array, Call, Device, Output, Run, run_ours
@@ -16,6 +18,15 @@ TOKENS, EXPERTS, ROUTED = 4096, 256, 8
 VOCABULARY = 128256
 SCALE = 2.5
 ORDERS = ("random", "ascending", "all equal")
+IN_SEGMENTS = """
+[kernel.in_segments]
+op = "argtopk"
+k = 50
+dtype = "f32"
+out_dtype = "i32"
+shape = ["n"]
+segments = { offsets = "i32", count = "segments" }
+"""
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,13 @@ class Selection:
         return self.run.instructions / self.argmax.instructions
 
 
+@dataclass(frozen=True)
+class Skewed:
+    run: Run
+    loaded: float
+    shares: float
+
+
 def recipe(name: str) -> str:
     return (ROOT / "recipes" / f"{name}.toml").read_text()
 
@@ -57,6 +75,7 @@ def build(targets: Sequence[str]) -> Path:
         top_k.replace("top_k]", "top_50]"),
         top_k.replace("top_k]", "top_1024]").replace("k = 50", "k = 1024"),
         argmax.replace("top_k]", "argmax]"),
+        IN_SEGMENTS,
     ]
     return build_spec(write_spec("top_k", "".join(kernels)), "--targets", ",".join(targets))
 
@@ -109,7 +128,23 @@ def select(fatbin: Path, target: str, k: int, rows: int, order: str) -> Selectio
     return Selection(k, rows, order, target, run, argmax)
 
 
-def goals(routings: Sequence[Routing], selections: Sequence[Selection]) -> list[Goal]:
+def select_in_segments(fatbin: Path, target: str) -> Skewed:
+    x, offsets = segments.draw(segments.SKEWED)
+    count = offsets.size - 1
+    device = Device(target)
+    inputs = [device.upload(x), device.upload(offsets)]
+    call = Call(fatbin, "in_segments", [x.size, count])
+    run, (places,) = run_ours(device, call, inputs, [Output(count * 50, "i4")])
+    for given, (begin, end) in zip(places.reshape(count, 50), pairwise(offsets), strict=True):
+        right = np.append(first_places(x[None, begin:end], 50), [-1] * 50)[:50]
+        if not np.array_equal(given, right):
+            raise BenchError(f"the top 50 of elements {begin} to {end} is wrong")
+    return Skewed(run, run.bytes_loaded / x.nbytes, segments.shares(run, x.nbytes, device.cus))
+
+
+def goals(
+    routings: Sequence[Routing], selections: Sequence[Selection], skewed: Sequence[Skewed]
+) -> list[Goal]:
     top_50 = [s for s in selections if s.k == 50]
     figures: dict[tuple[str, float], Sequence[float]] = {
         ("routing, 8 of 256: launches", 1): [len(r.run.launches) for r in routings],
@@ -124,6 +159,9 @@ def goals(routings: Sequence[Routing], selections: Sequence[Selection]) -> list[
         (f"1024 of {VOCABULARY}: launches", 4): [
             len(s.run.launches) for s in selections if s.k == 1024
         ],
+        ("50 of each segment: launches", 2): [len(s.run.launches) for s in skewed],
+        ("50 of each segment: bytes loaded over the input", 1.1): [s.loaded for s in skewed],
+        ("50 of each segment: busiest workgroup, in CU shares", 4): [s.shares for s in skewed],
     }
     return [
         Goal(what, f"at most {limit}", f"{max(values):.3g}", max(values) <= limit)
@@ -142,6 +180,7 @@ def run(targets: Sequence[str], jobs: int) -> str:
     with ProcessPoolExecutor(jobs) as pool:
         routed = [[pool.submit(route, fatbin, t, name) for t in targets] for name in recipes]
         selected = [[pool.submit(select, fatbin, t, *case) for t in targets] for case in cases]
+        skewed = list(pool.map(select_in_segments, [fatbin] * len(targets), targets))
     routings = [[task.result() for task in row] for row in routed]
     selections = [[task.result() for task in row] for row in selected]
 
@@ -153,7 +192,9 @@ def run(targets: Sequence[str], jobs: int) -> str:
         return f"{s.over_argmax:.2f} ({s.loaded:.2f})"
 
     tables = (
-        goal_table(goals([r for rs in routings for r in rs], [s for ss in selections for s in ss])),
+        goal_table(
+            goals([r for rs in routings for r in rs], [s for ss in selections for s in ss], skewed)
+        ),
         table(
             ["wave instructions a token (ggml's)", *targets],
             ([row[0].recipe, *map(per_token, row)] for row in routings),

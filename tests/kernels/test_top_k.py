@@ -1,10 +1,12 @@
 """topk and argtopk against NumPy's stable sort, with a row length for each variant."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import unittest
+from itertools import pairwise
 from pathlib import Path
 
 try:
@@ -44,7 +46,7 @@ class TopK(unittest.TestCase):
 
     def call(self, outputs=("values", "places"), **inputs):
         """Every target must give the same bits."""
-        words = [f"--output={name}={name}.npy" for name in outputs]
+        words = ["--stats=stats.json", *(f"--output={name}={name}.npy" for name in outputs)]
         for name, array in inputs.items():
             np.save(self.folder / name, array)
             words.append(f"--input={name}={name}.npy")
@@ -118,14 +120,37 @@ class TopK(unittest.TestCase):
             segments = {{ offsets = "i32", count = "bags" }}
             k = 4
             {BOTH}""")
-        for ends in ([3, 3, 5, 9, 300, 300], [1, 9001, 9004]):
+        short, long = [3, 3, 5, 9, 300, 300], [0, 8192, 16385, 16386, 40960, 65535, 99001]
+        # The long one among tiny ones has small workgroups, and the last offsets are invalid.
+        for ends in (short, [1, 9001, 9004], long, [*range(99), 70001], [-1, 50000, 7, 60000]):
             x = self.random.normal(size=(2, ends[-1] + 2)).astype(np.float16)
             values, places = self.call(x=x, offsets=np.array(ends, np.int32))
-            for i, bag in enumerate(np.split(x, ends, 1)[1:-1]):
-                padded = np.pad(bag, ((0, 0), (0, 4)), constant_values=-np.inf)
+            for i, (begin, end) in enumerate(pairwise(np.maximum(ends, 0))):
+                padded = np.pad(x[:, begin:end], ((0, 0), (0, 4)), constant_values=-np.inf)
                 right = ranked(padded, 4, kept=np.isfinite(padded))
                 np.testing.assert_array_equal(places[:, i], right)
                 np.testing.assert_array_equal(values[:, i], np.take_along_axis(padded, right, 1))
+
+    def test_a_long_segment_beside_other_stages_fills_the_device(self):
+        self.build("""
+            dtype = "i32"
+            shape = [1000003]
+            segments = { offsets = "i64", count = 4 }
+            outputs.least = { op = "min" }
+            outputs.above = { each = "x - least", may_alias = "x", out_dtype = "i32" }
+            outputs.values = { op = "topk", k = 300, map = "above", where = "x % 2 == 0" }""")
+        x = self.random.integers(10**6, 10**9, 1000003, np.int32)
+        ends = np.array([0, 0, 1000000, 1000000, 1000003])
+        least, above, values = self.call(("least", "above", "values"), x=x, offsets=ends)
+        for i, (begin, end) in enumerate(pairwise(ends)):
+            bag = x[begin:end]
+            self.assertEqual(least[i], bag.min(initial=2**31 - 1))
+            np.testing.assert_array_equal(above[begin:end], bag - least[i])
+            best = np.sort(bag[bag % 2 == 0] - least[i])[::-1]
+            np.testing.assert_array_equal(values[i], np.append(best, [-(2**31)] * 300)[:300])
+        stats = json.loads((self.folder / "stats.json").read_text())
+        self.assertEqual(stats["launches"], 4)
+        self.assertGreater(stats["workgroups"], 3 * 30)
 
     def test_by_over_two_axes_with_a_sum_in_pairs(self):
         self.build("""

@@ -98,10 +98,8 @@ class CoverPlanner {
     const Formula extent = max(plan_.extent, 1);
     const Formula least = wave_batch_bits() + (kLeastChunkLaneBits - log2_of(target_.wave_size));
     Formula bits = max(ceil_log2(divide_up(extent, wanted)), least);
-    // In a later launch each chunk reads the states of all: keep those to half of its elements.
     if (schedule_.last_pass() + (schedule_.stores_elements ? 1 : 0) > 1) {
-      const int ratio = std::max(2 * schedule_.state_bytes / schedule_.element_bytes, 1);
-      bits = max(bits, (ceil_log2(extent) + ceil_log2(ratio)) / 2);
+      bits = max(bits, least_chunk_bits(schedule_, extent));
     }
     if (schedule_.rounds) bits = min(bits, wave_batch_bits() + 2 * log2_of(fs::kChain));
     return min(bits, kMostChunkBits);
@@ -181,6 +179,11 @@ Kernel with_elements(Kernel kernel) {
   Size& extent = kernel.shape[kernel.axes.front()];
   if (formula_of(product_of(extent, kernel), dim_formulas(kernel)).is(0)) extent = {.fixed = 1};
   return kernel;
+}
+
+Formula least_chunk_bits(const staged::Schedule& schedule, const Formula& extent) {
+  const int ratio = std::max(2 * schedule.state_bytes / schedule.element_bytes, 1);
+  return (ceil_log2(extent) + ceil_log2(ratio)) / 2;
 }
 
 SegmentsPlan plan_segments(const Kernel& kernel, const Target& target, const Knobs& knobs) {

@@ -16,6 +16,7 @@ void write_segments(const Function& function, const SelectPlan& plan, const Form
   const staged::Tracks& tracks = plan.stages.tracks;
   out.part("Segments");
   out.member("extent", kU32, plan.stages.count);
+  out.member("segments", {function.tiles.has_wide_outputs}, segments);
   out.divisor("segment_divisor", {function.tiles.has_wide_outputs}, segments);
   Step to_begin = function.vectors.step;
   to_begin.offsets[tracks.of_index] = 0;
@@ -36,10 +37,24 @@ void write_blocks(const Blocks& blocks, const Formula& rows, GeometryWriter& out
   out.member("peak_slots", kI64, rows * blocks.count);
 }
 
+void write_chunks(const Chunks& chunks, const Function& function, GeometryWriter& out) {
+  out.part("Chunks");
+  out.number("kStateWords", chunks.state_words);
+  out.number("kPeakLoads", chunks.peak_loads);
+  out.number("kPeaksPerLane", chunks.peaks_per_lane);
+  out.member("chunks", kU32, chunks.count);
+  out.member("chunk_bits", kU32, chunks.bits);
+  out.divisor("chunk_divisor", {function.tiles.has_wide_outputs}, chunks.count);
+  out.member("least_block_bits", kU32, chunks.least_block_bits);
+  out.workspace("notes", "u32");
+  out.member("chunk_words", kU32, chunks.words);
+  if (function.pass) out.argument("pass", kU32, *function.pass);
+}
+
 }  // namespace
 
 FamilySource emit(const Kernel& kernel, const Target& target, const Knobs& knobs) {
-  const SelectPlan plan = plan_selection(kernel, knobs);
+  const SelectPlan plan = plan_selection(kernel, target, knobs);
   const staged::StagedPlan& stages = plan.stages;
   FamilySource source = staged::start_source(kernel, target, stages, stages.count);
   source.header = "select/select.h";
@@ -52,6 +67,7 @@ FamilySource emit(const Kernel& kernel, const Target& target, const Knobs& knobs
       out.step_function("rank", step);
       if (function.blocks) write_blocks(*function.blocks, function.groups.count, out);
       if (plan.segments) write_segments(function, plan, *plan.segments, out);
+      if (function.chunks) write_chunks(*function.chunks, function, out);
     };
     FunctionSource& added = staged::add_function(function, stages, source, write_more);
     if (function.kernel_template.empty()) continue;

@@ -21,10 +21,22 @@ struct Blocks {
   int peaks_per_lane = 1;
 };
 
+struct Chunks {
+  Formula bits;
+  Formula count;  ///< In a row.
+  Formula words;
+  Formula least_block_bits;
+  int state_words = 0;
+  int peak_loads = 1;
+  int peaks_per_lane = 1;
+};
+
 struct Function : staged::Function {
   /// Of templates/select. Empty for a launch that only folds or stores, as a staged kernel's does.
   std::string_view kernel_template;
   std::optional<Blocks> blocks;
+  std::optional<Chunks> chunks;
+  std::optional<int> pass;  ///< Of a launch that walks shared segments.
 };
 
 struct SelectPlan {
@@ -33,6 +45,6 @@ struct SelectPlan {
   std::optional<Formula> segments;  ///< How many a row has.
 };
 
-SelectPlan plan_selection(const Kernel& kernel, const Knobs& knobs = {});
+SelectPlan plan_selection(const Kernel& kernel, const Target& target, const Knobs& knobs = {});
 
 }  // namespace foldsmith::selection

@@ -92,6 +92,7 @@ struct {} {{
     static constexpr int kRanks = {};
     static constexpr bool kLargest = {};
     static constexpr bool kFilters = {};
+    static constexpr bool kHasVacancies = {};
     static constexpr bool kGathers = {};
     static constexpr int kEarlierPeakWords = {};
     FS_DEVICE Score score(const Element& e) const {{ return {}; }}
@@ -102,7 +103,7 @@ struct {} {{
   }};
 )",
         number, program_, value_type(stage.ranking.by.type), stage.ranking.k, stage.ranking.largest,
-        stage.where || has_segments(kernel_),
+        stage.where.has_value(), stage.where || has_segments(kernel_),
         std::ranges::any_of(places, [&](size_t place) { return gathers(kernel_.stages[place]); }),
         earlier_words, expressions_.write(stage.ranking.by),
         stage.where ? expressions_.write(*stage.where) : "true", join(places.size(), "", call));

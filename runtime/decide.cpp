@@ -47,8 +47,8 @@ Status status_of(RequirementKind kind) {
 
 }  // namespace
 
-// Operands come before their users. A kernel has some tens of nodes, and one pass over them all is
-// quicker than finding out which ones the chosen variant needs.
+// Operands come before their users. The conditions and the chosen variant need most of a kernel's
+// nodes, and decisions are cached, so one pass takes them all.
 [[gnu::flatten]] void evaluate(const Dispatch& dispatch, const int64_t* dims, int compute_units,
                                int64_t* out_values) {
   const int64_t* values = out_values;

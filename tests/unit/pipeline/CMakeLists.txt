@@ -1,1 +1,1 @@
-foldsmith_add_tests(pipeline LABEL unit LIBRARIES foldsmith_pipeline)
+foldsmith_add_tests(pipeline LABEL unit LIBRARIES foldsmith_pipeline foldsmith_simulator)

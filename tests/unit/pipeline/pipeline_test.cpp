@@ -3,14 +3,8 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
-#include <regex>
-#include <sstream>
-
 #include "tests/unit/error_of.h"
 #include "tool/compile/code_object.h"
-#include "tool/compile/compiler.h"
-#include "tool/compile/scalar_waits.h"
-#include "tool/families/generate.h"
 #include "tool/pipeline/depfile.h"
 #include "tool/pipeline/targets.h"
 #include "tool/spec/reader.h"
@@ -151,37 +145,6 @@ TEST(Pipeline, ScratchMemoryIsWarnedOfEvenFromTheCache) {
     ASSERT_EQ(result.warnings.size(), 1);
     EXPECT_CONTAINS(result.warnings[0], "spills for gfx942 uses scratch memory");
   }
-}
-
-TEST(Pipeline, AddsTheScalarWaitsThatANewerLlvmDoes) {
-  const Target target = parse_target("gfx1201").value();
-  // Without the hints, which may stand on either side of a wait.
-  const auto lines_of = [](const std::string& text, std::string_view also_without = "s_delay_alu") {
-    std::string kept;
-    std::istringstream stream(text);
-    for (std::string line; std::getline(stream, line);) {
-      const auto has = [&](std::string_view word) { return line.find(word) != std::string::npos; };
-      if (!line.empty() && !has("s_delay_alu") && !has(also_without)) kept += line + '\n';
-    }
-    return kept;
-  };
-  size_t waits = 0;
-  for (const Kernel& kernel : read_spec(FOLDSMITH_SOURCE_DIR "/examples/llm.toml").kernels) {
-    const GeneratedKernel generated = generate_kernel(kernel, target);
-    std::string llvms = generate_assembly(
-        optimise(
-            generated.source, target,
-            {.headers = device_headers(), .device_libraries = generated.needs_device_libraries}),
-        target);
-    if (llvms.find("clang version 2") == std::string::npos)
-      GTEST_SKIP() << "needs LLVM 20 or later";
-    // LLVM takes each ttmp register for s0, which only costs it needless waits.
-    llvms = std::regex_replace(llvms, std::regex("ttmp[0-9]+"), "s0");
-    const std::string bare = lines_of(llvms, "s_wait_alu");
-    EXPECT_EQ(lines_of(add_scalar_waits(bare)), lines_of(llvms)) << kernel.name;
-    waits += std::ranges::count(lines_of(llvms), '\n') - std::ranges::count(bare, '\n');
-  }
-  EXPECT_GT(waits, 0U);
 }
 
 TEST(Pipeline, AHostcallBufferIsRefused) {

@@ -35,8 +35,8 @@ std::string keeping(KeptWaits waits, const std::string& assembly) {
   return kept;
 }
 
-std::string with_our_waits(KeptWaits given, const std::string& assembly) {
-  return keeping(KeptWaits::kAll, add_scalar_waits(keeping(given, assembly)));
+std::string with_our_waits(const std::string& assembly) {
+  return keeping(KeptWaits::kAll, add_scalar_waits(assembly));
 }
 
 bool simulator_finds_hazard(const std::string& assembly, const Target& target) {
@@ -80,12 +80,12 @@ TEST(Pipeline, AddsTheScalarWaitsThatANewerLlvmDoes) {
     llvms = keeping(KeptWaits::kAll, std::regex_replace(llvms, std::regex("ttmp[0-9]+"), "s0"));
     const std::string bare = keeping(KeptWaits::kNone, llvms);
     if (bare != llvms) ++kernels_with_waits;
-    const std::string ours = with_our_waits(KeptWaits::kNone, llvms);
+    const std::string ours = with_our_waits(bare);
     if (ours == llvms) continue;
 
     // LLVM never forgets a write that reached a loop's head on its first go round, though a wait
     // that it finds later stops that write. That must be the only difference, and ours be safe.
-    EXPECT_EQ(with_our_waits(KeptWaits::kAtLoopHeads, llvms), llvms);
+    EXPECT_EQ(with_our_waits(keeping(KeptWaits::kAtLoopHeads, llvms)), llvms);
     EXPECT_FALSE(simulator_finds_hazard(ours, target));
     EXPECT_TRUE(simulator_finds_hazard(bare, target));
   }

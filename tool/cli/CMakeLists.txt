@@ -7,7 +7,7 @@ target_compile_definitions(foldsmith PRIVATE FOLDSMITH_VERSION="${PROJECT_VERSIO
 target_link_libraries(foldsmith PRIVATE
   Boost::program_options
   nlohmann_json::nlohmann_json
-  foldsmith_codegen
+  foldsmith_emit
   foldsmith_compile
   foldsmith_fatbin
   foldsmith_pipeline

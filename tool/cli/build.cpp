@@ -5,17 +5,17 @@
 #include <cstdio>
 
 #include "tool/cli/command.h"
-#include "tool/codegen/host_code.h"
+#include "tool/emit/host_code.h"
 #include "tool/pipeline/depfile.h"
 #include "tool/pipeline/pipeline.h"
 #include "tool/pipeline/receipt.h"
 #include "tool/pipeline/source_folder.h"
 #include "tool/pipeline/targets.h"
-#include "tool/plan/tuning_file.h"
 #include "tool/spec/reader.h"
 #include "tool/support/error.h"
 #include "tool/support/files.h"
 #include "tool/support/progress.h"
+#include "tool/tiling/tuning_file.h"
 
 namespace foldsmith::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "tool/ir/kernel.h"
-#include "tool/plan/tuning_file.h"
 #include "tool/target/target.h"
+#include "tool/tiling/tuning_file.h"
 
 namespace foldsmith::cli {
 

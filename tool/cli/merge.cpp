@@ -2,7 +2,7 @@
 
 #include "runtime/format.h"
 #include "tool/cli/command.h"
-#include "tool/codegen/host_code.h"
+#include "tool/emit/host_code.h"
 #include "tool/fatbin/fatbin.h"
 #include "tool/support/error.h"
 #include "tool/support/files.h"

@@ -8,11 +8,11 @@
 #include "tool/cli/timing_options.h"
 #include "tool/device/supervisor.h"
 #include "tool/pipeline/targets.h"
-#include "tool/plan/tuning_file.h"
 #include "tool/spec/reader.h"
 #include "tool/support/error.h"
 #include "tool/support/files.h"
 #include "tool/support/progress.h"
+#include "tool/tiling/tuning_file.h"
 #include "tool/tune/timing.h"
 #include "tool/tune/trials.h"
 

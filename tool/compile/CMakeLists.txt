@@ -1,4 +1,4 @@
-foldsmith_add_component(compile foldsmith_plan foldsmith_support ${CMAKE_DL_LIBS})
+foldsmith_add_component(compile foldsmith_tiling foldsmith_support ${CMAKE_DL_LIBS})
 
 # comgr is opened at run time (see comgr.h), so only its header and its place are needed here.
 get_target_property(comgr_file amd_comgr LOCATION)

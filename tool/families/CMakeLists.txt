@@ -1,1 +1,1 @@
-foldsmith_add_component(families foldsmith_codegen)
+foldsmith_add_component(families foldsmith_emit)

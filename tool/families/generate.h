@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tool/codegen/assemble.h"
-#include "tool/plan/knobs.h"
+#include "tool/emit/assemble.h"
+#include "tool/tiling/knobs.h"
 
 namespace foldsmith {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tool/plan/dispatch.h"
-#include "tool/plan/signature.h"
+#include "tool/ir/signature.h"
+#include "tool/tiling/dispatch.h"
 
 namespace foldsmith {
 

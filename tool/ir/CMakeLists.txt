@@ -1,1 +1,1 @@
-foldsmith_add_component(ir)
+foldsmith_add_component(ir fmt::fmt)

@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "tool/codegen/device_headers.h"
 #include "tool/compile/cache.h"
+#include "tool/emit/device_headers.h"
 #include "tool/fatbin/fatbin.h"
 #include "tool/ir/kernel.h"
-#include "tool/plan/knobs.h"
 #include "tool/target/target.h"
+#include "tool/tiling/knobs.h"
 
 namespace foldsmith {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tool/plan/knobs.h"
+#include "tool/tiling/knobs.h"
 
 namespace foldsmith::tune {
 

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "tool/codegen/device_headers.h"
+#include "tool/emit/device_headers.h"
 #include "tool/families/generate.h"
 #include "tool/spec/reader.h"
 #include "tool/support/error.h"
@@ -126,7 +126,7 @@ void prepare(const fs::path& folder, const std::set<std::string>& wanted) {
   // This replaces builtins.h with its twin.
   fs::copy(root / "tests/bench/cuda/rig", folder,
            fs::copy_options::recursive | fs::copy_options::overwrite_existing);
-  for (const fs::path header : {"runtime/format.h", "runtime/formula.h", "tool/plan/dispatch.h",
+  for (const fs::path header : {"runtime/format.h", "runtime/formula.h", "tool/tiling/dispatch.h",
                                 "tool/ir/dtype.h", "tool/ir/table.h"}) {
     make_folder(folder / header.parent_path());
     write_file(folder / header, read_file(root / header));

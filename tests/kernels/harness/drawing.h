@@ -7,8 +7,8 @@
 
 #include "tool/arrays/problem.h"
 #include "tool/fatbin/fatbin.h"
-#include "tool/plan/knobs.h"
 #include "tool/support/random.h"
+#include "tool/tiling/knobs.h"
 
 // What the property tests share.
 

@@ -1,4 +1,4 @@
-#include "tool/plan/tuning_file.h"
+#include "tool/tiling/tuning_file.h"
 
 #include "tests/unit/spec/helpers.h"
 #include "tool/support/files.h"

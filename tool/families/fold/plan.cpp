@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "tool/families/fold/planner.h"
-#include "tool/plan/launch_order.h"
-#include "tool/plan/trials.h"
+#include "tool/tiling/launch_order.h"
+#include "tool/tiling/trials.h"
 
 namespace foldsmith::fold {
 namespace {

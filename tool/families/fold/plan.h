@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "tool/plan/accumulators.h"
-#include "tool/plan/knobs.h"
-#include "tool/plan/plan.h"
-#include "tool/plan/tiling.h"
-#include "tool/plan/traversal.h"
+#include "tool/lower/accumulators.h"
+#include "tool/tiling/knobs.h"
+#include "tool/tiling/plan.h"
+#include "tool/tiling/tiling.h"
+#include "tool/tiling/traversal.h"
 
 // The fold family: kernels that reduce each row in one walk, and store only its results.
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tool/plan/accumulators.h"
+#include "tool/lower/accumulators.h"
 
 namespace foldsmith::fold {
 

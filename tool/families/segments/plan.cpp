@@ -154,7 +154,7 @@ class CoverPlanner {
   }
 
   SegmentsPlan& plan_;
-  const staged::Schedule& schedule_;
+  const Schedule& schedule_;
   const Target& target_;
   const Knobs& knobs_;
   staged::Cover cover_;
@@ -181,7 +181,7 @@ Kernel with_elements(Kernel kernel) {
   return kernel;
 }
 
-Formula least_chunk_bits(const staged::Schedule& schedule, const Formula& extent) {
+Formula least_chunk_bits(const Schedule& schedule, const Formula& extent) {
   const int ratio = std::max(2 * schedule.state_bytes / schedule.element_bytes, 1);
   return (ceil_log2(extent) + ceil_log2(ratio)) / 2;
 }
@@ -194,8 +194,8 @@ SegmentsPlan plan_segments(const Kernel& kernel, const Target& target, const Kno
   plan.extent = is_narrow ? min(stages.count, INT32_MAX) : stages.count;
   plan.segments = formula_of(product_of(segment_count(kernel), kernel), dim_formulas(kernel));
   plan.segment_step = stages.tracks.step_along(OperandAxis::kSegments);
-  stages.schedules[static_cast<size_t>(staged::Memory::kNothing)] =
-      schedule_of(kernel, staged::Memory::kNothing, plan.extent.max());
+  stages.schedules[static_cast<size_t>(Memory::kNothing)] =
+      schedule_of(kernel, Memory::kNothing, plan.extent.max());
   walk_forwards(stages.passes.canonical);
 
   const Formula results = stages.rows * plan.segments;

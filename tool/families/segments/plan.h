@@ -39,14 +39,14 @@ struct SegmentsPlan {
   Step segment_step;
   std::vector<Function> functions;
 
-  const staged::Schedule& schedule() const { return stages.schedule(staged::Memory::kNothing); }
+  const Schedule& schedule() const { return stages.schedule(Memory::kNothing); }
 };
 
 /// Empty segments have results too, so an axis that is always empty is planned as one of 1.
 Kernel with_elements(Kernel kernel);
 
 /// Where each chunk reads the states of all, this keeps those to half of its elements.
-Formula least_chunk_bits(const staged::Schedule& schedule, const Formula& extent);
+Formula least_chunk_bits(const Schedule& schedule, const Formula& extent);
 
 SegmentsPlan plan_segments(const Kernel& kernel, const Target& target, const Knobs& knobs = {});
 

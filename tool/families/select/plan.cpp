@@ -12,8 +12,6 @@
 namespace foldsmith::selection {
 namespace {
 
-using staged::Memory;
-
 /// A team's code grows with k, and its time too.
 constexpr int kMostTeamRanks = 32;
 /// A team lies in one wave on every target.

@@ -18,7 +18,7 @@ Planner::Planner(SelectPlan& plan, const Knobs& knobs, staged::Cover cover)
       functions_(plan.functions),
       knobs_(knobs),
       cover_(std::move(cover)),
-      schedule_(plan_.schedule(staged::Memory::kNothing)),
+      schedule_(plan_.schedule(Memory::kNothing)),
       ranks_(most_ranks(schedule_.kernel)),
       depth_(cover_.vectors.depth),
       portable_(cover_.vectors.portable) {}
@@ -58,7 +58,7 @@ Function Planner::walking(const std::string& name, int block_bits, const Formula
   return function;
 }
 
-int Planner::loads_of(const staged::Schedule& schedule, int most_elements) const {
+int Planner::loads_of(const Schedule& schedule, int most_elements) const {
   const int elements =
       std::min({most_elements, 256 / schedule.element_bytes, 2048 / std::max(schedule.cost, 1)});
   return floor_power_of_two(elements / depth_);

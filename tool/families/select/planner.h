@@ -30,7 +30,7 @@ class Planner {
   Function walking(const std::string& name, int block_bits, const Formula& length) const;
 
   /// How many vectors a lane takes at a time, for at most so many elements.
-  int loads_of(const staged::Schedule& schedule, int most_elements) const;
+  int loads_of(const Schedule& schedule, int most_elements) const;
   static Formula batches_of(const Function& function);
   /// In vectors. Up to here a second launch would cost more than it saves, or most blocks would be
   /// chosen.
@@ -45,7 +45,7 @@ class Planner {
   std::vector<Function>& functions_;
   const Knobs& knobs_;
   const staged::Cover cover_;
-  const staged::Schedule& schedule_;
+  const Schedule& schedule_;
   const int ranks_;
   const int depth_;
   const bool portable_;

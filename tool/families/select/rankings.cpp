@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "tool/codegen/expression.h"
-#include "tool/codegen/folds.h"
-#include "tool/codegen/source_text.h"
+#include "tool/emit/expression.h"
+#include "tool/emit/folds.h"
+#include "tool/emit/source_text.h"
 #include "tool/ir/segments.h"
 
 namespace foldsmith::selection {
@@ -135,7 +135,7 @@ int peak_words(const Stage& stage) {
 }
 
 staged::ProgramSource write_rankings(const std::string& name, const std::string& program,
-                                     const staged::Schedule& schedule) {
+                                     const Schedule& schedule) {
   return RankingsWriter(program, schedule.kernel).write(name);
 }
 

@@ -15,6 +15,6 @@ int peak_words(const Stage& stage);
 
 /// The struct `name`, which meets Rankings of templates/select/parts.h for the struct `program`.
 staged::ProgramSource write_rankings(const std::string& name, const std::string& program,
-                                     const staged::Schedule& schedule);
+                                     const Schedule& schedule);
 
 }  // namespace foldsmith::selection

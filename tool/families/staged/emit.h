@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tool/codegen/assemble.h"
+#include "tool/emit/assemble.h"
 #include "tool/families/staged/plan.h"
 
 namespace foldsmith::staged {

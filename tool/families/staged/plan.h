@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "tool/families/staged/schedule.h"
 #include "tool/families/staged/tracks.h"
-#include "tool/plan/knobs.h"
-#include "tool/plan/plan.h"
-#include "tool/plan/tiling.h"
-#include "tool/plan/traversal.h"
+#include "tool/lower/schedule.h"
+#include "tool/tiling/knobs.h"
+#include "tool/tiling/plan.h"
+#include "tool/tiling/tiling.h"
+#include "tool/tiling/traversal.h"
 
 // The staged family: kernels whose stages read each other's results, or store a value for every
 // element. templates/staged/parts.h says what the parts of a Function mean.

@@ -4,9 +4,9 @@
 
 #include <bit>
 
-#include "tool/codegen/expression.h"
-#include "tool/codegen/folds.h"
-#include "tool/codegen/source_text.h"
+#include "tool/emit/expression.h"
+#include "tool/emit/folds.h"
+#include "tool/emit/source_text.h"
 
 namespace foldsmith::staged {
 namespace {

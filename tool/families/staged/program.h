@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "tool/families/staged/schedule.h"
 #include "tool/families/staged/tracks.h"
+#include "tool/lower/schedule.h"
 
 namespace foldsmith::staged {
 

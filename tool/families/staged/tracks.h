@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tool/ir/kernel.h"
-#include "tool/plan/traversal.h"
+#include "tool/tiling/traversal.h"
 
 namespace foldsmith::staged {
 

@@ -12,7 +12,7 @@
 
 #include "runtime/formula.h"
 #include "tool/ir/dtype.h"
-#include "tool/plan/dispatch.h"
+#include "tool/tiling/dispatch.h"
 
 namespace rig {
 

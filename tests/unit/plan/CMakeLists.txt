@@ -1,1 +1,0 @@
-foldsmith_add_tests(plan LABEL unit LIBRARIES foldsmith_families)

@@ -1,0 +1,153 @@
+#include "tool/emit/expression.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "tool/ir/operation.h"
+
+namespace foldsmith {
+namespace {
+
+bool calls_device_library(const Expr& expr) {
+  const Cost cost = info_of(expr.kind).cost;
+  return cost == Cost::kLibrary || (cost == Cost::kInline && expr.type == DType::kF64);
+}
+
+bool is_nonzero_literal(const Expr& expr) {
+  return expr.kind == ExprKind::kLiteral && expr.real != 0;
+}
+
+bool is_float_from_memory(const Expr& expr) {
+  if (!is_float(expr.type)) return false;
+  if (expr.kind == ExprKind::kCast) return is_float_from_memory(expr.operands[0]);
+  return expr.kind == ExprKind::kInput || expr.kind == ExprKind::kScalar;
+}
+
+/// Whether it is arithmetic on a float from memory, which no compiler can turn into a constant 0.
+bool varies(const Expr& expr) {
+  using enum ExprKind;
+  constexpr ExprKind kArithmetic[] = {kAdd, kSubtract, kMultiply, kDivide, kNegate, kAbs, kFma};
+  return is_float_from_memory(expr) || (std::ranges::count(kArithmetic, expr.kind) != 0 &&
+                                        std::ranges::any_of(expr.operands, varies));
+}
+
+/// Whether the optimiser might turn it into `0 - x`, which needs keep_zero_sign(). Within a choice,
+/// the condition may tell it what an input is.
+bool may_subtract_from_zero(const Expr& expr, bool within_choice) {
+  using enum ExprKind;
+  if (expr.type != DType::kF32) return false;
+  if (expr.kind != kAdd && expr.kind != kSubtract && expr.kind != kFma) return false;
+  const Expr& first = expr.operands.front();
+  const Expr& last = expr.operands.back();
+  if (is_nonzero_literal(last) || (expr.kind != kSubtract && is_float_from_memory(last))) {
+    return false;
+  }
+  if (expr.kind != kFma && (is_nonzero_literal(first) || is_float_from_memory(first))) return false;
+  return within_choice || !std::ranges::all_of(expr.operands, varies);
+}
+
+std::string literal(const Expr& expr) {
+  if (is_float(expr.type)) return float_literal(expr.real, expr.type);
+  if (expr.type == DType::kBool) return expr.integer != 0 ? "true" : "false";
+  // The least i64 has no decimal spelling.
+  return expr.integer < -(int64_t{1} << 62)
+             ? fmt::format("{}({:#x}ULL)", value_type(expr.type),
+                           static_cast<uint64_t>(expr.integer))
+             : fmt::format("{}({})", value_type(expr.type), expr.integer);
+}
+
+}  // namespace
+
+std::string_view value_type(DType type) { return name_of(type); }
+
+std::string_view storage_type(DType type) { return type == DType::kBool ? "bool8" : name_of(type); }
+
+std::string_view scalar_type(const Scalar& scalar) {
+  return value_type(scalar.dtype == DType::kBool ? DType::kU8 : scalar.dtype);
+}
+
+std::string float_literal(double value, DType type) {
+  const std::string_view name = value_type(type);
+  if (std::isnan(value)) return fmt::format("quiet_nan<{}>()", name);
+  if (std::isinf(value)) return fmt::format("{}<{}>()", value > 0 ? "highest" : "lowest", name);
+  return fmt::format("{}({:#})", name, value);
+}
+
+std::string ExpressionWriter::write_leaf(const Expr& expr) const {
+  // States hold a bool in a word.
+  const auto field = [&](const std::string& word) {
+    return expr.type == DType::kBool ? fmt::format("({} != 0)", word) : word;
+  };
+  switch (expr.kind) {
+    case ExprKind::kInput:
+      return fmt::format(fmt::runtime(expr.type == DType::kBool ? "widen(e.in{})" : "e.in{}"),
+                         expr.slot);
+    case ExprKind::kScalar:
+      return fmt::format(fmt::runtime(expr.type == DType::kBool ? "(scalar{} != 0)" : "scalar{}"),
+                         expr.slot);
+    case ExprKind::kIndex:
+      return "e.index";
+    case ExprKind::kCount:
+      return "count";
+    case ExprKind::kAcc:
+      return "acc";
+    case ExprKind::kTotal:
+      return "total";
+    case ExprKind::kField:
+      return field(write_reference_(expr));
+    case ExprKind::kLeft:
+      return field(fmt::format("a.field{}", expr.slot));
+    case ExprKind::kRight:
+      return field(fmt::format("b.field{}", expr.slot));
+    case ExprKind::kStage:
+      return write_reference_(expr);
+    case ExprKind::kCoord:
+      return fmt::format("e.coord{}", expr.slot);
+    case ExprKind::kDim:
+      return fmt::format("dim{}", expr.slot);
+    case ExprKind::kLiteral:
+      return literal(expr);
+    default:
+      throw std::logic_error("an operation has no operands");
+  }
+}
+
+std::string ExpressionWriter::write_whole(const Expr& expr) {
+  if (expr.kind == ExprKind::kCast) return fmt::format("Whole({})", write(expr.operands[0], true));
+  std::array<std::string, 3> operands;
+  for (size_t i = 0; i < expr.operands.size(); ++i) {
+    const Expr& operand = expr.operands[i];
+    operands[i] = is_float(operand.type) ? write_whole(operand) : write(operand, true);
+  }
+  return fmt::format(fmt::runtime(info_of(expr.kind).device_code), operands[0], operands[1],
+                     operands[2]);
+}
+
+std::string ExpressionWriter::write(const Expr& expr, bool within_choice) {
+  if (expr.operands.empty()) return write_leaf(expr);
+  if (expr.kind == ExprKind::kExact) {
+    return fmt::format("round_whole<{}>({})", value_type(expr.type), write_whole(expr.operands[0]));
+  }
+  const bool chooses =
+      expr.kind == ExprKind::kSelect || expr.kind == ExprKind::kAnd || expr.kind == ExprKind::kOr;
+  std::array<std::string, 3> operands;
+  for (size_t i = 0; i < expr.operands.size(); ++i) {
+    operands[i] = write(expr.operands[i], within_choice || (chooses && i > 0));
+  }
+  if (expr.kind == ExprKind::kCast) {
+    return fmt::format("convert<{}>({})", value_type(expr.type), operands[0]);
+  }
+  needs_device_libraries_ |= calls_device_library(expr);
+  const Operation& operation = info_of(expr.kind);
+  const bool integers = is_integer(expr.type) && !operation.device_code_for_integers.empty();
+  const std::string text = fmt::format(
+      fmt::runtime(integers ? operation.device_code_for_integers : operation.device_code),
+      operands[0], operands[1], operands[2]);
+  return may_subtract_from_zero(expr, within_choice) ? "keep_zero_sign(" + text + ")" : text;
+}
+
+}  // namespace foldsmith

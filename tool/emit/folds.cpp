@@ -1,0 +1,223 @@
+#include "tool/emit/folds.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tool/emit/source_text.h"
+
+namespace foldsmith {
+namespace {
+
+class FoldWriter {
+ public:
+  FoldWriter(const Kernel& kernel, const Workload& workload, ExpressionWriter& expressions)
+      : kernel_(kernel), workload_(workload), expressions_(expressions) {}
+
+  std::string write() {
+    for (size_t i = 0; i < workload_.accumulators.size(); ++i) {
+      if (is_custom(i)) {
+        write_custom(i);
+      } else {
+        write_built_in(i);
+      }
+      if (const std::optional<Expr>& where = workload_.accumulators[i].where) {
+        append(text_, "  FS_DEVICE bool keeps{}(const Element& e) const {{ return {}; }}\n", i,
+               expressions_.write(*where));
+      }
+    }
+    write_state();
+    write_rare_cases();
+    return text_;
+  }
+
+ private:
+  bool is_custom(size_t accumulator) const {
+    return workload_.accumulators[accumulator].reducer == Reducer::kCustom;
+  }
+
+  std::string reducer_type(const Accumulator& accumulator) const {
+    const std::string_view type = value_type(accumulator.type);
+    if (accumulator.reducer == Reducer::kSum && is_plain_byte(accumulator.map)) {
+      return fmt::format("ByteSum<{}, {}>", type, is_signed(kernel_.inputs[0].dtype));
+    }
+    return fmt::format(fmt::runtime(info_of(accumulator.reducer).device_type),
+                       fmt::arg("type", type), fmt::arg("index", value_type(workload_.index_type)));
+  }
+
+  void write_built_in(size_t index) {
+    const Accumulator& accumulator = workload_.accumulators[index];
+    if (info_of(accumulator.reducer).calls_exp && accumulator.type == DType::kF64) {
+      expressions_.note_device_libraries();
+    }
+    append(text_, R"(
+  using Reducer{0} = {1};
+  using State{0} = Reducer{0}::State;
+  FS_DEVICE {2} map{0}(const Element& e) const {{ return {3}; }}
+)",
+           index, reducer_type(accumulator), value_type(accumulator.map.type),
+           write_map(accumulator));
+  }
+
+  /// A portable sum is never -0. But it starts from 0, so with a negated term it is `0 - x`.
+  std::string write_map(const Accumulator& accumulator) {
+    const Expr& map = accumulator.map;
+    const std::string text = expressions_.write(map);
+    const bool is_square = map.kind == ExprKind::kMultiply && map.operands[0] == map.operands[1];
+    const bool may_negate = !map.operands.empty() && map.kind != ExprKind::kAbs && !is_square &&
+                            !(map.kind == ExprKind::kCast && map.operands[0].operands.empty());
+    const bool is_f32_sum = accumulator.reducer == Reducer::kSum && map.type == DType::kF32;
+    return kernel_.portable && is_f32_sum && may_negate ? "keep_zero_sign(" + text + ")" : text;
+  }
+
+  void write_custom(size_t index) {
+    const std::vector<StateField>& fields =
+        kernel_.stages[workload_.accumulators[index].custom_stage].state;
+    const auto each = [&](Expr StateField::* expr) {
+      return join(fields.size(), ",\n            ",
+                  [&](size_t i) { return expressions_.write(fields[i].*expr); });
+    };
+    const std::string members = join(fields.size(), "", [&](size_t i) {
+      const DType type = fields[i].dtype == DType::kBool ? DType::kU32 : fields[i].dtype;
+      return fmt::format("    {} field{};\n", value_type(type), i);
+    });
+    append(text_, R"(
+#pragma pack(push, 4)
+  struct State{0} {{
+{1}  }};
+#pragma pack(pop)
+  FS_DEVICE State{0} identity{0}() const {{
+    return {{{2}}};
+  }}
+  FS_DEVICE State{0} lift{0}(const Element& e) const {{
+    return {{{3}}};
+  }}
+  FS_DEVICE State{0} combine{0}(State{0} a, State{0} b) const {{
+    return {{{4}}};
+  }}
+)",
+           index, members, each(&StateField::identity), each(&StateField::map),
+           each(&StateField::combine));
+  }
+
+  /// Each pattern is given the accumulator's number.
+  std::string each_accumulator(std::string_view built_in, std::string_view custom,
+                               std::string_view separator = ",\n            ") const {
+    return join(workload_.accumulators.size(), separator, [&](size_t i) {
+      return fmt::format(fmt::runtime(is_custom(i) ? custom : built_in), i);
+    });
+  }
+
+  template <class Write>
+  std::string join_accumulators(Write write) const {
+    return join(workload_.accumulators.size(), ",\n            ", write);
+  }
+
+  std::string lift(size_t i) const {
+    std::string state = is_custom(i) ? fmt::format("lift{}(e)", i)
+                                     : fmt::format("Reducer{0}::lift(map{0}(e), e.index)", i);
+    if (!workload_.accumulators[i].where) return state;
+    return fmt::format("keeps{0}(e) ? {1} : identity().part{0}", i, state);
+  }
+
+  std::string absorb(size_t i) const {
+    const bool has_where = workload_.accumulators[i].where.has_value();
+    const std::string keeps =
+        fmt::format("[&](const Element& e) FS_INLINE {{ return keeps{}(e); }}", i);
+    if (is_custom(i)) {
+      return fmt::format(
+          "absorb_one_by_one(state.part{0}, {1}, identity{0}(),\n"
+          "                [&](int i) FS_INLINE {{ return lift{0}(batch[i]); }},\n"
+          "                [&](State{0} a, State{0} b) FS_INLINE {{ return combine{0}(a, b); }})",
+          i, has_where ? fmt::format("KeptBatch(batch, {})", keeps) : "batch");
+    }
+    const std::string operands =
+        fmt::format("state.part{0}, batch, [&](int i) FS_INLINE {{ return map{0}(batch[i]); }}", i);
+    return has_where ? fmt::format("absorb_kept<Reducer{}>({}, {})", i, operands, keeps)
+                     : fmt::format("Reducer{}::absorb({})", i, operands);
+  }
+
+  void write_state() {
+    constexpr std::string_view kPart = "    State{0} part{0};\n";
+    append(text_, R"(
+  struct State {{
+{}  }};
+  static_assert(sizeof(State) == {}, "the workspace is sized for this");
+  FS_DEVICE State identity() const {{
+    return {{{}}};
+  }}
+  FS_DEVICE State lift(const Element& e) const {{
+    return {{{}}};
+  }}
+  FS_DEVICE State combine(State a, State b) const {{
+    return {{{}}};
+  }}
+  template <class Batch>
+  FS_DEVICE State absorb(State state, const Batch& batch) const {{
+    return {{{}}};
+  }}
+)",
+           each_accumulator(kPart, kPart, ""), workload_.state_bytes,
+           each_accumulator("Reducer{0}::identity()", "identity{0}()"),
+           join_accumulators([&](size_t i) { return lift(i); }),
+           each_accumulator("Reducer{0}::combine(a.part{0}, b.part{0})",
+                            "combine{0}(a.part{0}, b.part{0})"),
+           join_accumulators([&](size_t i) { return absorb(i); }));
+  }
+
+  void write_rare_cases() {
+    const std::vector<int>& words = workload_.scale_words;
+    if (!words.empty() ||
+        std::ranges::count(workload_.accumulators, Reducer::kMoments, &Accumulator::reducer) > 0) {
+      text_ += "  static constexpr bool kHasRareCases = true;\n";
+    }
+    if (words.empty()) return;
+    append(
+        text_, "  static FS_DEVICE bool is_scale(u32 word) {{ return {}; }}\n",
+        join(words.size(), " || ", [&](size_t i) { return fmt::format("word == {}", words[i]); }));
+  }
+
+  const Kernel& kernel_;
+  const Workload& workload_;
+  ExpressionWriter& expressions_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string write_argument_members(const Kernel& kernel) {
+  std::string text;
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+    append(text, "  const {}* in{};\n", storage_type(kernel.inputs[i].dtype), i);
+  }
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    append(text, "  {}* out{};\n", storage_type(kernel.outputs[i].dtype), i);
+  }
+  for (size_t i = 0; i < kernel.scalars.size(); ++i) {
+    append(text, "  {} scalar{};\n", scalar_type(kernel.scalars[i]), i);
+  }
+  return text;
+}
+
+std::string write_folds(const Kernel& kernel, const Workload& workload,
+                        ExpressionWriter& expressions) {
+  return FoldWriter(kernel, workload, expressions).write();
+}
+
+std::string write_result(std::string_view pattern, const Stage& stage, int accumulator,
+                         std::string_view count) {
+  return fmt::format(fmt::runtime(pattern),
+                     fmt::arg("state", fmt::format("state.part{}", accumulator)),
+                     fmt::arg("reducer", fmt::format("Reducer{}", accumulator)),
+                     fmt::arg("type", value_type(stage.acc_dtype)), fmt::arg("count", count),
+                     fmt::arg("correction", float_literal(stage.correction, stage.acc_dtype)));
+}
+
+std::string stored_value(const Kernel& kernel, const Stage& stage, const std::string& value) {
+  // bf16 and fp8 get one NaN from their conversions.
+  const bool keeps_payload = stage.out_dtype != DType::kBF16 && !is_fp8(stage.out_dtype);
+  const bool is_canonical = kernel.portable && is_float(stage.finish.type) && keeps_payload;
+  return is_canonical ? fmt::format("canonical_nan(widen({}))", value) : value;
+}
+
+}  // namespace foldsmith

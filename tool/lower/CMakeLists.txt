@@ -1,0 +1,1 @@
+foldsmith_add_component(lower foldsmith_ir)

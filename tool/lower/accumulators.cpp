@@ -1,0 +1,166 @@
+#include "tool/lower/accumulators.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "tool/ir/operation.h"
+#include "tool/lower/magnitudes.h"
+
+namespace foldsmith {
+namespace {
+
+constexpr int kCostOfExpInF64 = 60;
+
+Expr cast(const Expr& value, DType type) {
+  return value.type == type ? value : Expr{ExprKind::kCast, type, {value}};
+}
+
+Expr magnitude(const Expr& value) {
+  return is_unsigned(value.type) ? value : Expr{ExprKind::kAbs, value.type, {value}};
+}
+
+/// A widened value of 16 bits or fewer as an i32, in which sums are far cheaper than in i64 or f64
+/// and just as exact.
+Expr narrowed(const Expr& map) {
+  if (map.kind != ExprKind::kCast || size_of(map.type) != 8) return map;
+  const Expr& value = map.operands.front();
+  const bool small = !is_float(value.type) && size_of(value.type) <= 2;
+  const bool keeps_value = !(is_signed(value.type) && is_unsigned(map.type));
+  return small && keeps_value ? cast(value, DType::kI32) : map;
+}
+
+Expr term_of(const Stage& stage, bool portable) {
+  const Expr& map = stage.map;
+  switch (info_of(stage.op).term) {
+    case Term::kMagnitude:
+      return magnitude(map);
+    case Term::kSquare:
+      return {ExprKind::kMultiply, map.type, {map, map}};
+    case Term::kValue:
+      break;
+  }
+  const bool any_order = !(portable && is_float(map.type));
+  return info_of(stage.op).reducer == Reducer::kSum && any_order ? narrowed(map) : map;
+}
+
+Accumulator lower(const Stage& stage, int index, bool portable) {
+  const Reducer reducer = info_of(stage.op).reducer;
+  if (!stage.folds() || stage.is_custom()) {
+    return {.reducer = Reducer::kCustom, .custom_stage = index};
+  }
+  if (yields(stage.op, Yield::kCount)) return {reducer, DType::kI64, cast(stage.map, DType::kI32)};
+  if (yields(stage.op, Yield::kTruth)) return {reducer, DType::kU32, cast(stage.map, DType::kU32)};
+  // A portable kernel keeps its published operations, even where they overflow.
+  if (reducer == Reducer::kMoments && (portable || !is_moderate(stage.map))) {
+    return {portable ? Reducer::kPortableMoments : Reducer::kScaledMoments, stage.acc_dtype,
+            stage.map};
+  }
+  if (info_of(stage.op).term == Term::kSquare && !portable && !is_moderate(stage.map)) {
+    return {Reducer::kNorm, stage.acc_dtype, stage.map};
+  }
+  const Expr term = term_of(stage, portable);
+  if (!yields(stage.op, Yield::kMagnitude)) return {reducer, stage.acc_dtype, term};
+  return {reducer, stage.result_type, cast(term, stage.result_type)};
+}
+
+/// An arg op's state holds the extreme value too. It is the first zero of either sign, though,
+/// where a portable min or max promises which.
+void share_extremes(std::vector<Accumulator>& wanted) {
+  for (Accumulator& accumulator : wanted) {
+    if (accumulator.reducer != Reducer::kMin && accumulator.reducer != Reducer::kMax) continue;
+    Accumulator located = accumulator;
+    located.reducer = accumulator.reducer == Reducer::kMin ? Reducer::kArgMin : Reducer::kArgMax;
+    if (std::ranges::count(wanted, located) != 0) accumulator = located;
+  }
+}
+
+bool uses_index(const Expr& expr) {
+  return expr.kind == ExprKind::kIndex || std::ranges::any_of(expr.operands, uses_index);
+}
+
+int instructions_of(Cost cost, DType type) {
+  switch (cost) {
+    case Cost::kNewton:
+      return 12;
+    case Cost::kLongDivision:
+      return 64;
+    case Cost::kInline:
+    case Cost::kLibrary:
+      return 8 * size_of(type);
+    case Cost::kOne:
+      break;
+  }
+  return 1;
+}
+
+void count_custom(const Stage& stage, Workload& workload) {
+  for (const StateField& field : stage.state) {
+    workload.state_bytes += std::max(4, size_of(field.dtype));
+    workload.maps_use_index |= uses_index(field.map);
+    workload.rounds |= is_float(field.dtype);
+    workload.cost += cost_of(field.map) + cost_of(field.combine);
+  }
+}
+
+void count_built_in(const Accumulator& accumulator, Workload& workload) {
+  const ReducerInfo& reducer = info_of(accumulator.reducer);
+  workload.maps_use_index |= uses_index(accumulator.map);
+  workload.cost += cost_of(accumulator.map) + reducer.cost;
+  if (reducer.calls_exp && accumulator.type == DType::kF64) workload.cost += kCostOfExpInF64;
+  workload.state_bytes += reducer.values * size_of(accumulator.type);
+  if (reducer.has_index) workload.state_bytes += size_of(workload.index_type);
+  if (reducer.has_scale) {
+    workload.scale_words.push_back(workload.state_bytes / 4);
+    workload.state_bytes += 4;
+  }
+  workload.needs_index |= reducer.has_index;
+  workload.rounds |= reducer.rounds && is_float(accumulator.type);
+}
+
+}  // namespace
+
+int cost_of(const Expr& expr) {
+  int cost = expr.operands.empty() ? 0 : 1;
+  if (is_operation(expr)) cost = instructions_of(info_of(expr.kind).cost, expr.type);
+  if (is_fp8(expr.type)) cost = 4;
+  for (const Expr& operand : expr.operands) cost += cost_of(operand);
+  return cost;
+}
+
+Workload describe_workload(const Kernel& kernel, int64_t max_count) {
+  Workload workload;
+  // The greatest value of the type marks a state that has seen no element.
+  if (max_count < std::numeric_limits<uint32_t>::max()) workload.index_type = DType::kU32;
+
+  std::vector<Accumulator> wanted;
+  for (const Stage& stage : kernel.stages) {
+    wanted.push_back(lower(stage, static_cast<int>(wanted.size()), kernel.portable));
+    wanted.back().where = stage.where;
+  }
+  if (!kernel.portable) share_extremes(wanted);
+
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const Stage& stage = kernel.stages[i];
+    const auto found = std::ranges::find(workload.accumulators, wanted[i]);
+    const auto position = static_cast<int>(found - workload.accumulators.begin());
+    workload.accumulator_of.push_back(stage.folds() ? position : -1);
+    if (!stage.folds() || found != workload.accumulators.end()) continue;
+    workload.accumulators.push_back(wanted[i]);
+    if (stage.op == Op::kCustom) {
+      count_custom(stage, workload);
+    } else {
+      count_built_in(wanted[i], workload);
+    }
+  }
+  workload.needs_index |= workload.maps_use_index;
+  return workload;
+}
+
+bool is_plain_byte(const Expr& map) {
+  if (map.kind != ExprKind::kCast || map.type != DType::kI32) return false;
+  const Expr& value = map.operands.front();
+  return value.kind == ExprKind::kInput && value.slot == 0 &&
+         (value.type == DType::kI8 || value.type == DType::kU8);
+}
+
+}  // namespace foldsmith

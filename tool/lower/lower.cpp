@@ -1,0 +1,278 @@
+#include "tool/lower/lower.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "tool/ir/operation.h"
+#include "tool/ir/segments.h"
+
+namespace foldsmith {
+namespace {
+
+using enum ExprKind;
+
+Expr real(double value) { return {.type = DType::kF32, .real = value}; }
+
+/// The expression with each leaf replaced by what `replace` makes of it.
+template <typename Replace>
+Expr with_leaves(Expr expr, const Replace& replace) {
+  if (expr.operands.empty()) return replace(std::move(expr));
+  for (Expr& operand : expr.operands) operand = with_leaves(std::move(operand), replace);
+  return expr;
+}
+
+/// With no axes and no folds, rows have one element each. All elements then make one row, which can
+/// be cut into vectors whatever its length.
+Kernel as_one_row(Kernel kernel) {
+  const auto has_op = [](const Stage& stage) { return stage.folds() || stage.ranks(); };
+  if (!kernel.axes.empty() || std::ranges::any_of(kernel.stages, has_op)) return kernel;
+  kernel.axes.resize(kernel.shape.size());
+  std::iota(kernel.axes.begin(), kernel.axes.end(), 0);
+  for (Stage& stage : kernel.stages) {
+    stage.kind = StageKind::kPerElement;
+    stage.finish = with_leaves(stage.finish, [](Expr leaf) {
+      if (leaf.kind != kIndex && leaf.kind != kCount) return leaf;
+      return Expr{.type = DType::kI64, .integer = leaf.kind == kCount ? 1 : 0};
+    });
+  }
+  return kernel;
+}
+
+/// What a reference to a per-element stage stands for; any other expression itself.
+const Expr& through_names(const Expr& expr, const Kernel& kernel) {
+  const Expr* meant = &expr;
+  while (meant->kind == kStage && is_per_element(*meant, kernel)) {
+    meant = &kernel.stages[meant->stage].finish;
+  }
+  return *meant;
+}
+
+bool is_plain_fold(const Stage& stage, Op op) {
+  return stage.folds() && stage.op == op && stage.finish.kind == kAcc;
+}
+
+/// If the stage sums exp(x - top), where top is the maximum of the same x: that maximum's stage.
+std::optional<int> top_of_total(const Stage& stage, const Kernel& kernel) {
+  if (!stage.folds() || stage.op != Op::kSum) return std::nullopt;
+  const Expr& term = through_names(stage.map, kernel);
+  if (term.kind != kExp) return std::nullopt;
+  const Expr& difference = through_names(term.operands[0], kernel);
+  if (difference.kind != kSubtract || difference.operands[1].kind != kStage) return std::nullopt;
+  const int place = difference.operands[1].stage;
+  const Stage& top = kernel.stages[place];
+  const bool matches =
+      is_plain_fold(top, Op::kMax) && top.where == stage.where &&
+      through_names(top.map, kernel) == through_names(difference.operands[0], kernel);
+  return matches ? std::optional(place) : std::nullopt;
+}
+
+class Lowering {
+ public:
+  Lowering(const Kernel& kernel, Softmax softmax)
+      : source_(as_one_row(kernel)), softmax_(softmax), lowered_{source_} {
+    lowered_.kernel.stages.clear();
+  }
+
+  Lowered run() {
+    for (const Stage& stage : source_.stages) {
+      if (stage.ranks()) {
+        values_.push_back(add(lower_top_k(stage)));
+        folds_.push_back(-1);
+        continue;
+      }
+      int fold = -1;
+      Expr value;
+      if (stage.folds()) {
+        value = lower_fold(stage, fold);
+      } else {
+        value = renumbered(stage.finish);
+        if (stage.kind == StageKind::kPerElement) value = split_up(std::move(value));
+      }
+      folds_.push_back(fold);
+      // An unstored stage that only names another needs none of its own.
+      const bool is_alias = !stage.is_stored() && value.kind == kStage;
+      const StageKind kind = stage.folds() ? StageKind::kPerResult : stage.kind;
+      values_.push_back(is_alias ? value.stage
+                                 : add({.kind = kind,
+                                        .finish = std::move(value),
+                                        .out_dtype = stage.out_dtype,
+                                        .output = stage.output}));
+      if (is_plain_fold(stage, Op::kSum) && top_of_total(stage, source_)) {
+        totals_.push_back(values_.back());
+      }
+    }
+    return std::move(lowered_);
+  }
+
+ private:
+  const Kernel& kernel() const { return lowered_.kernel; }
+
+  /// Returns its place, which is that of an equal one if there is one.
+  int add(Stage stage, FoldResult result = {}) {
+    std::vector<Stage>& stages = lowered_.kernel.stages;
+    for (size_t i = 0; i < stages.size(); ++i) {
+      if (stages[i] == stage && lowered_.results[i].pattern == result.pattern) {
+        return static_cast<int>(i);
+      }
+    }
+    stages.push_back(std::move(stage));
+    lowered_.results.push_back(result);
+    return static_cast<int>(stages.size()) - 1;
+  }
+
+  Expr reference(int place) const {
+    return {.kind = kStage, .type = kernel().stages[place].finish.type, .stage = place};
+  }
+
+  Expr named(StageKind kind, Expr value) {
+    return reference(add({.kind = kind, .finish = std::move(value)}));
+  }
+
+  Expr renumbered(const Expr& expr) const {
+    return with_leaves(expr, [&](Expr leaf) {
+      if (is_reference(leaf)) leaf.stage = (leaf.kind == kField ? folds_ : values_)[leaf.stage];
+      return leaf;
+    });
+  }
+
+  bool varies(const Expr& expr) const {
+    return any_node(expr, [&](const Expr& node) { return is_per_element(node, kernel()); });
+  }
+
+  /// Gives stages of their own to the parts of a per-element expression that deserve one.
+  Expr split_up(Expr expr) {
+    if (expr.operands.empty()) return expr;
+    if (!varies(expr)) return named(StageKind::kPerResult, std::move(expr));
+    if (expr.kind == kExact) return expr;  // Its operands have no value of their own.
+    for (Expr& operand : expr.operands) operand = split_up(std::move(operand));
+    if (divides_exp_by_row(expr)) return times_reciprocal(expr.operands[0], expr.operands[1]);
+    const bool is_costly = is_operation(expr) && info_of(expr.kind).cost != Cost::kOne;
+    return is_costly ? named(StageKind::kPerElement, std::move(expr)) : expr;
+  }
+
+  bool divides_exp_by_row(const Expr& expr) const {
+    return expr.kind == kDivide && expr.type == DType::kF32 && !varies(expr.operands[1]) &&
+           through_names(expr.operands[0], kernel()).kind == kExp;
+  }
+
+  /// Rounding the reciprocal moves the quotient as an error of at most one ulp in the numerator
+  /// would. exp() may be off by three, and ours is off by less than two.
+  Expr times_reciprocal(Expr numerator, Expr divisor) {
+    const auto binary = [](ExprKind kind, const Expr& a, const Expr& b) {
+      return Expr{kind, kind == kLess ? DType::kBool : DType::kF32, {a, b}};
+    };
+    // A softmax's total is 0 or at least 1. Others are scaled so that the reciprocal is normal.
+    if (divisor.kind != kStage || std::ranges::count(totals_, divisor.stage) == 0) {
+      const Expr magnitude{kAbs, DType::kF32, {divisor}};
+      const auto choose = [&](const Expr& low, const Expr& high, double factor, const Expr& other) {
+        return Expr{kSelect, DType::kF32, {binary(kLess, low, high), real(factor), other}};
+      };
+      const Expr scale =
+          named(StageKind::kPerResult, choose(magnitude, real(0x1p-96), 0x1p32,
+                                              choose(real(0x1p96), magnitude, 0x1p-32, real(1))));
+      numerator = binary(kMultiply, numerator, scale);
+      divisor = binary(kMultiply, divisor, scale);
+    }
+    return binary(kMultiply, numerator,
+                  named(StageKind::kPerResult, binary(kDivide, real(1), divisor)));
+  }
+
+  /// The maximum whose state this stage shares in one pass; itself if it is that maximum.
+  const Stage* shared_top(const Stage& stage) const {
+    if (softmax_ != Softmax::kOnePass) return nullptr;
+    for (const Stage& total : source_.stages) {
+      const std::optional<int> top = top_of_total(total, source_);
+      if (top && (&total == &stage || &source_.stages[*top] == &stage))
+        return &source_.stages[*top];
+    }
+    return nullptr;
+  }
+
+  int add_count(const Expr& where) {
+    return add({.op = Op::kCountNonzero,
+                .map = where,
+                .acc_dtype = DType::kBool,
+                .result_type = DType::kI64,
+                .finish = {.kind = kAcc, .type = DType::kI64}},
+               {info_of(Op::kCountNonzero).result});
+  }
+
+  Stage lower_top_k(Stage stage) {
+    if (stage.where) stage.where = split_up(renumbered(*stage.where));
+    const auto with_count = [&](const Expr& expr) {
+      return with_leaves(renumbered(expr), [&](const Expr& leaf) {
+        return leaf.kind == kCount && stage.where ? reference(add_count(*stage.where)) : leaf;
+      });
+    };
+    stage.ranking.by = split_up(with_count(stage.ranking.by));
+    stage.map = is_arg_op(stage.op) ? stage.ranking.by : split_up(with_count(stage.map));
+    stage.finish = with_count(stage.finish);
+    return stage;
+  }
+
+  /// Adds the fold, whose place goes to `place`, and returns its `finish`.
+  Expr lower_fold(const Stage& stage, int& place) {
+    Stage fold = stage;
+    FoldResult result{info_of(stage.op).result};
+    if (const Stage* top = shared_top(stage)) {
+      fold.op = Op::kLogSumExp;
+      fold.map = top->map;
+      result.pattern =
+          top == &stage ? "{reducer}::greatest({state})" : "{reducer}::total({state}, {count})";
+    }
+    if (fold.where || has_segments(source_)) {
+      if (is_arg_op(fold.op)) result.pattern = "index_or_none({state}.index)";
+      // With nothing kept, its state is still that of a maximum: -inf.
+      if (fold.op == Op::kAbsMax && is_float(fold.acc_dtype)) {
+        result.pattern = "max({state}.value, static_cast<{type}>(0))";
+      }
+    }
+    if (fold.where) {
+      fold.where = split_up(renumbered(*fold.where));
+      if (result.pattern.find("{count}") != std::string_view::npos) {
+        result.count_stage = add_count(*fold.where);
+      }
+    }
+    const auto with_count = [&](const Expr& leaf) {
+      return leaf.kind == kCount && fold.where ? reference(add_count(*fold.where)) : leaf;
+    };
+    const auto lower_map = [&](Expr& map) {
+      map = split_up(with_leaves(renumbered(map), with_count));
+    };
+    lower_map(fold.map);
+    for (StateField& field : fold.state) lower_map(field.map);
+    fold.name.clear();
+    fold.finish = {.kind = kAcc, .type = stage.result_type};
+    fold.out_dtype = stage.result_type;
+    fold.output = -1;
+    place = add(fold, result);
+
+    folds_.push_back(place);  // Its own `finish` may read its fields.
+    const Expr finish = renumbered(stage.finish);
+    folds_.pop_back();
+    return with_leaves(finish, [&](const Expr& leaf) {
+      return leaf.kind == kAcc ? reference(place) : with_count(leaf);
+    });
+  }
+
+  const Kernel source_;
+  const Softmax softmax_;
+  Lowered lowered_;
+  // For each stage of the source so far: the stage that has its value, and its fold if it has one.
+  std::vector<int> values_;
+  std::vector<int> folds_;
+  std::vector<int> totals_;  ///< The stages that are a softmax's total.
+};
+
+}  // namespace
+
+Lowered lower(const Kernel& kernel, Softmax softmax) { return Lowering(kernel, softmax).run(); }
+
+bool is_per_element(const Expr& node, const Kernel& kernel) {
+  return node.kind == kIndex || (node.kind == kCoord && kernel.reduces(node.slot)) ||
+         (node.kind == kInput && !kernel.is_per_row(kernel.inputs[node.slot])) ||
+         (node.kind == kStage && kernel.stages[node.stage].kind == StageKind::kPerElement);
+}
+
+}  // namespace foldsmith

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "tool/ir/kernel.h"
+
+namespace foldsmith {
+
+/// How a fold's value comes from its state.
+struct FoldResult {
+  std::string_view pattern;  ///< As OpInfo::result.
+  int count_stage = -1;      ///< The stage that counts what its `where` keeps, if that is needed.
+};
+
+/// The same computation in smaller stages. A fold's value is its op's result, and its `finish` a
+/// stage of its own. So is each part of a per-element expression that is one for the whole row, or
+/// costly: stages that have such a part in common share it.
+struct Lowered {
+  Kernel kernel;
+  std::vector<FoldResult> results;  ///< One for each stage.
+};
+
+enum class Softmax : uint8_t {
+  kTwoPasses,
+  /// A maximum, and a sum of exp(x - maximum), share one state that is rescaled as it grows.
+  kOnePass,
+};
+
+Lowered lower(const Kernel& kernel, Softmax softmax);
+
+/// Whether a node's value differs between the elements of a row.
+bool is_per_element(const Expr& node, const Kernel& kernel);
+
+}  // namespace foldsmith

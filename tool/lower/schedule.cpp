@@ -1,0 +1,143 @@
+#include "tool/lower/schedule.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace foldsmith {
+namespace {
+
+template <typename Visit>
+void for_each_node(const Stage& stage, const Visit& visit) {
+  for (const Expr* expr : stage.expressions()) {
+    any_node(*expr, [&](const Expr& node) {
+      visit(node);
+      return false;
+    });
+  }
+}
+
+/// Calls visit(place) for each stage that this one reads.
+template <typename Visit>
+void for_each_read(const Schedule& schedule, size_t place, const Visit& visit) {
+  for_each_node(schedule.kernel.stages[place], [&](const Expr& node) {
+    if (is_reference(node)) visit(node.stage);
+  });
+}
+
+/// Returns the number of levels.
+int find_needed_and_ready(Schedule& schedule) {
+  const std::vector<Stage>& stages = schedule.kernel.stages;
+  std::vector<Timing>& timings = schedule.timings;
+  for (size_t i = stages.size(); i-- > 0;) {
+    timings[i].is_needed |= stages[i].is_stored();
+    if (!timings[i].is_needed) continue;
+    for_each_read(schedule, i, [&](int read) { timings[read].is_needed = true; });
+    if (const int count = schedule.results[i].count_stage; count >= 0) {
+      timings[count].is_needed = true;
+    }
+  }
+  int levels = 0;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    int& ready = timings[i].ready;
+    for_each_read(schedule, i, [&](int read) { ready = std::max(ready, timings[read].ready); });
+    if (stages[i].folds()) ++ready;
+    if (timings[i].is_needed) levels = std::max(levels, ready);
+  }
+  return levels;
+}
+
+Workload workload_of(const Schedule& schedule, int level, int64_t max_count) {
+  Kernel kernel = schedule.kernel;
+  for (size_t i = 0; i < kernel.stages.size(); ++i) {
+    const Timing& timing = schedule.timings[i];
+    if (!timing.is_needed || timing.ready != level + 1)
+      kernel.stages[i].kind = StageKind::kPerResult;
+  }
+  return describe_workload(kernel, max_count);
+}
+
+/// Sets the passes of each per-element stage, and returns those of each input.
+std::vector<uint32_t> find_passes(Schedule& schedule, Memory memory) {
+  const Kernel& kernel = schedule.kernel;
+  std::vector<uint32_t> of_inputs(kernel.inputs.size());
+  for (size_t i = kernel.stages.size(); i-- > 0;) {
+    const Stage& stage = kernel.stages[i];
+    Timing& timing = schedule.timings[i];
+    if (!timing.is_needed || stage.kind == StageKind::kPerResult) continue;
+    uint32_t computed_in = 0;
+    if (stage.folds()) {
+      computed_in = 1U << (timing.ready - 1);
+    } else if (stage.ranks()) {
+      computed_in = 1U << schedule.last_pass();
+      for (const Expr* expr : stage.element_expressions()) schedule.cost += cost_of(*expr);
+    } else {
+      if (stage.is_stored()) timing.passes |= 1U << schedule.last_pass();
+      // A bool would take a scalar register for each element, and an integer two vector ones.
+      timing.is_held = memory == Memory::kHoldsValues && std::popcount(timing.passes) > 1 &&
+                       is_float(stage.finish.type);
+      computed_in = timing.is_held ? 1U << std::countr_zero(timing.passes) : timing.passes;
+      schedule.cost += cost_of(stage.finish) * std::popcount(computed_in);
+    }
+    for_each_node(stage, [&](const Expr& node) {
+      if (!is_per_element(node, kernel)) return;
+      if (node.kind == ExprKind::kInput) of_inputs[node.slot] |= computed_in;
+      if (node.kind == ExprKind::kStage) schedule.timings[node.stage].passes |= computed_in;
+    });
+  }
+  return of_inputs;
+}
+
+int element_bytes(const Schedule& schedule, const std::vector<uint32_t>& of_inputs, Memory memory) {
+  const Kernel& kernel = schedule.kernel;
+  int most = 1;
+  for (int pass = 0; pass <= schedule.last_pass(); ++pass) {
+    const auto spans = [&](uint32_t passes) {
+      return passes >> pass != 0 && std::countr_zero(passes) < pass;
+    };
+    int bytes = 0;
+    for (size_t i = 0; i < of_inputs.size(); ++i) {
+      const int size = size_of(kernel.inputs[i].dtype);
+      if (memory == Memory::kNothing) {
+        bytes += (of_inputs[i] >> pass & 1) != 0 ? size : 0;
+      } else if (of_inputs[i] >> pass != 0) {
+        // The compiler keeps what an earlier pass has unpacked.
+        bytes += spans(of_inputs[i]) ? std::max(size, 4) : size;
+      }
+    }
+    for (size_t i = 0; i < kernel.stages.size(); ++i) {
+      const Timing& timing = schedule.timings[i];
+      if (timing.is_held && spans(timing.passes)) {
+        bytes += std::max(size_of(kernel.stages[i].finish.type), 4);
+      }
+    }
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+}  // namespace
+
+Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
+  Schedule schedule{
+      lower(kernel, memory == Memory::kNothing ? Softmax::kOnePass : Softmax::kTwoPasses)};
+  schedule.timings.resize(schedule.kernel.stages.size());
+  const int levels = find_needed_and_ready(schedule);
+  for (int level = 0; level < levels; ++level) {
+    const Workload& workload =
+        schedule.levels.emplace_back(workload_of(schedule, level, max_count));
+    schedule.state_bytes += workload.state_bytes;
+    schedule.cost += workload.cost;
+    schedule.rounds |= workload.rounds;
+  }
+  schedule.element_bytes = element_bytes(schedule, find_passes(schedule, memory), memory);
+  for (const Stage& stage : schedule.kernel.stages) {
+    if (!stage.is_stored()) continue;
+    const bool per_element = stage.kind == StageKind::kPerElement;
+    (per_element ? schedule.stores_elements : schedule.stores_results) = true;
+    schedule.aliases_results |= !per_element && kernel.outputs[stage.output].may_alias >= 0;
+    if (per_element) schedule.cost += is_fp8(stage.out_dtype) ? 12 : 4;
+  }
+  return schedule;
+}
+
+}  // namespace foldsmith

@@ -1,1 +1,0 @@
-foldsmith_add_component(plan foldsmith_spec foldsmith_target)

@@ -1,0 +1,1 @@
+foldsmith_add_component(tiling foldsmith_lower foldsmith_spec foldsmith_target)

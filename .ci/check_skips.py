@@ -1,6 +1,5 @@
-"""Fails if a test was skipped for a reason that CI does not expect. Reads CTest's JUnit report."""
+"""Fails if a test was skipped for a reason that CI does not expect. Reads JUnit reports."""
 
-import re
 import sys
 from collections.abc import Iterator
 from xml.etree import ElementTree
@@ -11,7 +10,6 @@ EXPECTED = (
     "no nvcc",
     "user namespaces are not available",
     "set-group-ID",
-    "this checkout lacks the released commit",
     # The pinned comgr is 2.8, and Debian 12 has HIP 5; ./dev comgr3 covers the newer ones.
     "comgr 2.8 does not know",
     "needs comgr 3",
@@ -23,18 +21,16 @@ EXPECTED = (
 
 
 def skips(report: str) -> Iterator[tuple[str, str]]:
-    """Each skipped test and its reason. One of CTest's tests may hold many of unittest's."""
+    """Each skipped test and its reason. pytest states that, and CTest keeps the test's output."""
     for test in ElementTree.parse(report).iter("testcase"):
-        output = test.findtext("system-out") or ""
-        reasons = re.findall(r"\bskipped ['\"](.*)['\"]$", output, re.MULTILINE)
-        if not reasons and test.get("status") not in ("run", "fail"):
-            reasons = [output.strip()]
-        yield from ((test.get("name", ""), reason) for reason in reasons)
+        for skip in test.iter("skipped"):
+            yield test.get("name", ""), (skip.text or test.findtext("system-out") or "").strip()
 
 
-def main(report: str) -> int:
+def main(reports: list[str]) -> int:
     unexpected = [
         (name, reason)
+        for report in reports
         for name, reason in skips(report)
         if not any(why in reason for why in EXPECTED)
     ]
@@ -44,4 +40,4 @@ def main(report: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(sys.argv[1:]))

@@ -34,7 +34,11 @@ dependencies:
   - make=4.4.1
   - pkg-config=0.29.2
   - patchelf=0.19.2
+  - auditwheel=6.6.0
   - python=3.12.15
+  - pytest=9.1.1
+  - pytest-timeout=2.4.0
+  - pytest-xdist=3.8.0
   - numpy=2.5.4
   - ml_dtypes=0.5.4
   - onnx=1.21.0

@@ -1,3 +1,4 @@
+# The tests in C++, which CTest runs. pytest finds those in Python by itself.
 find_package(GTest REQUIRED CONFIG)
 include(CheckSourceCompiles)
 include(GoogleTest)
@@ -49,6 +50,5 @@ add_subdirectory(unit)
 add_subdirectory(peer)
 add_subdirectory(conformance)
 add_subdirectory(kernels)
-add_subdirectory(integration)
 add_subdirectory(fuzz)
 add_subdirectory(bench)

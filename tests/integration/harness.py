@@ -12,6 +12,8 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FOLDSMITH_TEST_BUILD", SOURCE / "build"))
 TOOL = BUILD / "bin/foldsmith"
+# All tests share compiled kernels through it, those in C++ too.
+CACHE = BUILD / "tests/cache"
 SETTINGS = dict(
     re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
 )

@@ -1,5 +1,6 @@
 """How ./dev gets its dependencies, with stand-ins for conda and CMake; and CI's check of skips."""
 
+import re
 import shutil
 import sys
 
@@ -14,6 +15,14 @@ mkdir -p "$5/bin" && cp "$HOME/cmake" "$5/bin/"
 CMAKE = """#!/bin/sh
 echo cmake "$@"
 mkdir -p "$HOME/../checkout/build" && touch "$HOME/../checkout/build/CMakeCache.txt"
+"""
+SKIPPING = """
+import unittest
+class Some(unittest.TestCase):
+    def test_expected(self): self.skipTest("no nvcc")
+    def test_unexpected(self): self.skipTest("no gcc")
+    def test_in_part(self):
+        with self.subTest(): self.skipTest("no make")
 """
 
 
@@ -77,5 +86,10 @@ set_tests_properties(the_test PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
         self.assertEqual(self.check("all ran", 0), "")
         self.assertEqual(self.check("SKIPPED: no nvcc", 0), "")
         self.assertIn("the_test was skipped", self.check("SKIPPED: no NumPy", 1))
-        both = "a ... skipped 'no nvcc'\\nb ... skipped 'no gcc'\\n"
-        self.assertIn("does not expect: no gcc", self.check(both, 1))
+
+    def test_each_of_pytests_skips_counts(self):
+        self.write("test_some.py", SKIPPING)
+        self.write("test_all.py", "import unittest\nraise unittest.SkipTest('no ONNX')\n")
+        self.call(sys.executable, "-m", "pytest", "--junit-xml=report.xml")
+        output = self.call(sys.executable, SOURCE / ".ci/check_skips.py", "report.xml", status=1)
+        self.assertCountEqual(re.findall(r"\bno \w+", output), ["no gcc", "no make", "no ONNX"])

@@ -2,9 +2,11 @@
 
 import shutil
 
+import pytest
 from harness import CMAKE, SETTINGS, SOURCE, Sandbox
 
 
+@pytest.mark.slow
 class FetchContent(Sandbox):
     def publish_working_tree(self):
         repository = self.folder / "repository"

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from subprocess import run
 
+import pytest
 from harness import BUILD, SETTINGS, SOURCE, Sandbox
 
 USE_FROM_PYTHON = """
@@ -14,6 +15,7 @@ print(foldsmith.load(sys.argv[1]).total(numpy.float32([1, 2, 3])), foldsmith.__f
 """
 
 
+@pytest.mark.slow
 class Packages(Sandbox):
     @classmethod
     def setUpClass(cls):

@@ -1,19 +1,15 @@
 """`foldsmith run` against NumPy itself, and `foldsmith verify` as a user sees it."""
 
+import contextlib
 import json
 import os
 import shlex
 import subprocess
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-try:
-    import numpy as np
-except ImportError:
-    print("skipped: no NumPy")
-    sys.exit()
+import numpy as np
 
 SPEC = """
 name = "demo"
@@ -92,9 +88,8 @@ def foldsmith(*words, status=0, env=None):
 
 
 def setUpModule():
-    folder = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(folder.cleanup)
-    os.chdir(folder.name)
+    folder = unittest.enterModuleContext(tempfile.TemporaryDirectory())
+    unittest.enterModuleContext(contextlib.chdir(folder))
     Path("demo.toml").write_text(SPEC)
     foldsmith("build", "demo.toml")
     probe = subprocess.run(
@@ -246,7 +241,3 @@ class Verify(unittest.TestCase):
         self.assertIn("the identity {v = 0} is not one", first.stderr)
         command = shlex.split(first.stderr.split("to reproduce: ")[1])
         self.assertEqual(foldsmith(*command[1:], status=1).stderr, first.stderr)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -51,7 +51,7 @@ Status load_module(const Hip& hip, DeviceCode& device) {
     return status;
   }
   status = find_functions(hip, device);
-  if (status != FOLDSMITH_OK) hip.module_unload(device.module);
+  if (status != FOLDSMITH_OK && hip.module_unload(device.module) != 0) hip.get_last_error();
   return status;
 }
 

@@ -10,8 +10,8 @@ namespace foldsmith::runtime {
 namespace {
 
 constexpr int kOpenMode = RTLD_NOW | RTLD_LOCAL;
-constexpr const char* kSonames[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                    "libamdhip64.so"};
+constexpr const char* kSonames[] = {"libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6",
+                                    "libamdhip64.so.5", "libamdhip64.so"};
 
 const char* setting(const char* variable) {
   const char* value = secure_getenv(variable);
@@ -73,19 +73,13 @@ Status Hip::open(const char* library) {
     return fail(FOLDSMITH_ERROR_NO_HIP, "cannot open the HIP runtime %s: %s", library, dlerror());
   }
 
-  void* properties_r0600 = dlsym(handle, "hipGetDevicePropertiesR0600");
-  layout = properties_r0600 != nullptr ? kPropertiesR0600 : kPropertiesR0000;
   const char* missing = nullptr;
-  const auto find = [&](const char* name) {
-    const bool renamed = properties_r0600 != nullptr && strcmp(name, "hipGetDeviceProperties") == 0;
-    void* function = renamed ? properties_r0600 : dlsym(handle, name);
-    if (function == nullptr && missing == nullptr) missing = name;
-    return function;
-  };
-#define FOLDSMITH_FIND(member, name, result, parameters) \
-  member = reinterpret_cast<decltype(member)>(find(#name));
-  FOLDSMITH_HIP_FUNCTIONS(FOLDSMITH_FIND)
-#undef FOLDSMITH_FIND
+  FOLDSMITH_LOADER_HIP_FUNCTIONS(FOLDSMITH_FIND_HIP_MEMBER)
+  layout = kPropertiesR0000;
+  if (void* newer = dlsym(handle, "hipGetDevicePropertiesR0600")) {
+    get_device_properties = reinterpret_cast<decltype(get_device_properties)>(newer);
+    layout = kPropertiesR0600;
+  }
   if (missing == nullptr) return FOLDSMITH_OK;
   return fail(FOLDSMITH_ERROR_NO_HIP, "%s is not a HIP runtime: it lacks %s", library, missing);
 }
@@ -103,6 +97,7 @@ Status Hip::describe(int ordinal, DeviceFacts& out_facts) const {
 
 Status Hip::report(int error, const char* call, const char* subject) const {
   const char* name = get_error_name(error);
+  get_last_error();
   // HIP 5.2 does not say that there is no device, only that the current one is not valid.
   const bool no_device = error == kHipErrorNoDevice ||
                          (error == kHipErrorInvalidDevice && strcmp(call, "hipGetDevice") == 0);

@@ -1,8 +1,6 @@
 #include "python/native/foreign.h"
 
 #include <algorithm>
-#include <deque>
-#include <map>
 #include <unordered_map>
 
 #include "python/native/array.h"
@@ -20,14 +18,6 @@ struct State {
   nb::tuple keywords =
       nb::make_tuple(old_keywords[0], nb::steal(PyUnicode_InternFromString("max_version")));
   std::unordered_map<PyObject*, Producer> producers;
-
-  struct Hold {
-    int device;
-    void* event;
-    std::vector<Loan> loans;
-  };
-  std::deque<Hold> holds;
-  std::map<int, std::vector<void*>> spare_events;
 };
 
 State& state() {
@@ -174,36 +164,6 @@ void require_device(int device, const Queue& queue) {
   if (device == queue.device) return;
   wrong_value("is on device " + std::to_string(device) +
               ", but the arrays before it are on device " + std::to_string(queue.device));
-}
-
-void hold_until_finished(const Queue& queue, std::vector<Loan> loans) {
-  // A graph runs later, for as long as its owner keeps its arrays.
-  if (queue.is_capturing()) return;
-  std::vector<void*>& spare = state().spare_events[queue.device];
-  if (spare.empty()) {
-    void* event = nullptr;
-    check_hip(hip().event_create(&event, kHipEventDisableTiming), "hipEventCreateWithFlags");
-    spare.push_back(event);
-  }
-  check_hip(hip().event_record(spare.back(), queue.stream), "hipEventRecord");
-  state().holds.push_back({queue.device, spare.back(), std::move(loans)});
-  spare.pop_back();
-}
-
-void release_finished_loans() {
-  auto& holds = state().holds;
-  while (!holds.empty()) {
-    {
-      const RelaxedCapture relaxed;
-      const int error = hip().event_query(holds.front().event);
-      if (error != 0) hip().get_last_error();
-      if (error == kHipErrorNotReady) return;
-    }
-    // Moved out first, because a deleter may run Python code that launches a kernel.
-    const State::Hold finished = std::move(holds.front());
-    holds.pop_front();
-    state().spare_events[finished.device].push_back(finished.event);
-  }
 }
 
 }  // namespace foldsmith::python

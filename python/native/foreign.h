@@ -51,11 +51,4 @@ class Producer {
 /// Throws Mismatch unless an array on `device` can be used in the queue.
 void require_device(int device, const Queue& queue);
 
-/// Holds the arrays until the work that the queue has been given is finished. A library that does
-/// not know of that work could otherwise give their memory to another array.
-void hold_until_finished(const Queue& queue, std::vector<Loan> loans);
-
-/// Lets go of those whose work is finished.
-void release_finished_loans();
-
 }  // namespace foldsmith::python

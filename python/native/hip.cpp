@@ -1,29 +1,30 @@
 #include "python/native/hip.h"
 
-#include <dlfcn.h>
+#include <atomic>
 
 #include "python/native/errors.h"
-#include "runtime/hip.h"
 
 namespace foldsmith::python {
 namespace {
 
-Hip open_hip() {
-  runtime::Hip loaders{};
-  check(loaders.open(nullptr));
-  Dl_info found{};
-  dladdr(reinterpret_cast<void*>(loaders.module_launch_kernel), &found);
-  Hip functions{.path = found.dli_fname};
-  const auto find = [&](const char* name) {
-    if (void* function = dlsym(loaders.handle, name)) return function;
+constexpr const char* kSimulateHint = "; with no GPU, call foldsmith.simulate(\"gfx942\") first";
+
+/// It changes only under the GIL, and never once `has_device` is set.
+runtime::WholeHip chosen;
+std::atomic<bool> has_device;
+
+/// Without a path, searches as the loader does.
+runtime::WholeHip open_hip(const char* path) {
+  runtime::WholeHip opened{};
+  if (const foldsmith_status status = opened.open(path); status != FOLDSMITH_OK) {
+    throw Failure(status,
+                  std::string(foldsmith_last_error()) + (path == nullptr ? kSimulateHint : ""));
+  }
+  if (const char* missing = opened.find_others()) {
     throw Failure(FOLDSMITH_ERROR_NO_HIP,
-                  functions.path + " is not a whole HIP runtime: it lacks " + name);
-  };
-#define FOLDSMITH_FIND(member, name, result, parameters) \
-  functions.member = reinterpret_cast<decltype(functions.member)>(find(#name));
-  FOLDSMITH_PYTHON_HIP_FUNCTIONS(FOLDSMITH_FIND)
-#undef FOLDSMITH_FIND
-  return functions;
+                  std::string(opened.path()) + " is not a whole HIP runtime: it lacks " + missing);
+  }
+  return opened;
 }
 
 std::string describe(int error, const char* call) {
@@ -36,15 +37,39 @@ std::string describe(int error, const char* call) {
 
 }  // namespace
 
-const Hip& hip() {
-  static const Hip& functions = *new Hip(open_hip());  // Arrays may outlive static destructors.
-  return functions;
+const runtime::WholeHip& hip() {
+  if (chosen.handle == nullptr) chosen = open_hip(nullptr);
+  return chosen;
+}
+
+void use_hip(const char* path) {
+  const runtime::WholeHip wanted = open_hip(path);
+  if (wanted.handle == chosen.handle) return;
+  if (has_device) {
+    throw Failure(FOLDSMITH_ERROR_HIP, std::string("this process already uses the devices of ") +
+                                           chosen.path() + ", so it cannot change to " + path);
+  }
+  chosen = wanted;
+}
+
+std::vector<std::string> device_targets() {
+  current_device();  // For its message, if there is none.
+  int count = 0;
+  check_hip(hip().get_device_count(&count), "hipGetDeviceCount");
+  std::vector<std::string> targets;
+  for (int device = 0; device < count; ++device) {
+    runtime::DeviceFacts facts;
+    check(hip().describe(device, facts));
+    targets.emplace_back(facts.arch_name);
+  }
+  return targets;
 }
 
 void check_hip(int error, const char* call) {
   if (error == 0) return;
-  throw Failure(error == kHipErrorOutOfMemory ? FOLDSMITH_ERROR_OUT_OF_MEMORY : FOLDSMITH_ERROR_HIP,
-                describe(error, call));
+  throw Failure(
+      error == runtime::kHipErrorOutOfMemory ? FOLDSMITH_ERROR_OUT_OF_MEMORY : FOLDSMITH_ERROR_HIP,
+      describe(error, call));
 }
 
 int current_device() {
@@ -52,10 +77,10 @@ int current_device() {
   const int error = hip().get_device(&device);
   if (error == runtime::kHipErrorNoDevice || error == runtime::kHipErrorInvalidDevice) {
     throw Failure(FOLDSMITH_ERROR_NO_DEVICE,
-                  "no AMD GPU is available: " + describe(error, "hipGetDevice") +
-                      "; to use the simulator, set FOLDSMITH_HIP_LIBRARY to libfoldsmith_sim.so");
+                  "no AMD GPU is available: " + describe(error, "hipGetDevice") + kSimulateHint);
   }
   check_hip(error, "hipGetDevice");
+  has_device.store(true, std::memory_order_relaxed);
   return device;
 }
 
@@ -85,7 +110,7 @@ void Queue::wait_for(void* other_stream) const {
   // A graph cannot wait for work outside it. Whoever replays it has waited for that.
   if (is_capturing() && !Queue{device, other_stream}.is_capturing()) return;
   void* event = nullptr;
-  check_hip(hip().event_create(&event, kHipEventDisableTiming), "hipEventCreateWithFlags");
+  check_hip(hip().event_create(&event, runtime::kHipEventDisableTiming), "hipEventCreateWithFlags");
   const int not_recorded = hip().event_record(event, other_stream);
   const int not_awaited = not_recorded == 0 ? hip().stream_wait_event(stream, event, 0) : 0;
   hip().event_destroy(event);
@@ -95,7 +120,7 @@ void Queue::wait_for(void* other_stream) const {
 
 void Queue::copy(void* to, const void* from, size_t bytes, int direction) const {
   if (bytes == 0) return;
-  check_hip(hip().copy(to, from, bytes, direction, stream), "hipMemcpyAsync");
+  check_hip(hip().copy_async(to, from, bytes, direction, stream), "hipMemcpyAsync");
   check_hip(hip().stream_synchronize(stream), "hipStreamSynchronize");
 }
 

@@ -34,7 +34,7 @@ Array upload(const Queue& queue, nb::handle array, const View& placed) {
   const size_t size = bytes.size();
   {
     const nb::gil_scoped_release released;
-    queue.copy(copy.block->data(), from, size, kHipHostToDevice);
+    queue.copy(copy.block->data(), from, size, runtime::kHipHostToDevice);
   }
   copy.block->settle();
   return copy;
@@ -52,7 +52,7 @@ nb::object download(const Array& array, nb::handle destination) {
     const DeviceScope scope(queue.device);
     // Whoever it was exported to may have written it on a stream of their own.
     if (array.block->is_shared()) check_hip(hip().device_synchronize(), "hipDeviceSynchronize");
-    queue.copy(to, array.block->data(), size, kHipDeviceToHost);
+    queue.copy(to, array.block->data(), size, runtime::kHipDeviceToHost);
   }
   return helper("unpack")(bytes, view.type->numpy_name, to_tuple(view.shape()),
                           to_tuple(view.steps()), reach.first, destination);

@@ -154,7 +154,7 @@ class Call {
         describe_host_array(operand.given, is_output(i), operand.view);
       } else if (operand.kind == Operand::Kind::kForeign) {
         const bool is_current = stream_for(*operand.producer) == queue_.stream;
-        must_hold_loans_ |= !is_current;
+        must_wait_ |= !is_current;
         loans_.reserve(operands_.size());
         loans_.push_back(operand.producer->borrow(operand.given, queue_, is_current, is_output(i),
                                                   operand.view));
@@ -279,12 +279,12 @@ class Call {
                                        signature_->scalar_count,
                                        workspace.data(),
                                        workspace_bytes_};
-    {
-      const nb::gil_scoped_release released;  // A launch waits while the device's queue is full.
-      check(foldsmith_launch(kernel_, &given, queue_.stream));
+    const nb::gil_scoped_release released;  // A launch waits while the device's queue is full.
+    check(foldsmith_launch(kernel_, &given, queue_.stream));
+    // A library that does not know of the launch could read its arrays, or reuse them, too soon.
+    if (must_wait_ && !queue_.is_capturing()) {
+      check_hip(hip().stream_synchronize(queue_.stream), "hipStreamSynchronize");
     }
-    if (must_hold_loans_) hold_until_finished(queue_, std::move(loans_));
-    release_finished_loans();
   }
 
   nb::object result(Operand& output) const {
@@ -316,7 +316,7 @@ class Call {
   const Producer* asked_ = nullptr;
   std::optional<void*> answer_;
   std::vector<Loan> loans_;
-  bool must_hold_loans_ = false;
+  bool must_wait_ = false;
   std::array<uint64_t, runtime::kMaxParameters> scalars_;
   size_t workspace_bytes_ = 0;
 };

@@ -51,7 +51,7 @@ Library::~Library() {
 
 void Library::prepare_for_devices() {
   // Memory and launches must come from one runtime, whatever the environment says by now.
-  if (!is_on_a_device_) library_->hip_library = hip().path.c_str();
+  if (!is_on_a_device_) library_->hip_library = hip().path();
   is_on_a_device_ = true;
 }
 

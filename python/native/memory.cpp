@@ -118,7 +118,7 @@ char* allocate_afresh(const Queue& queue, size_t bytes, bool may_wait) {
   }
   void* data = nullptr;
   int error = hip().allocate(&data, bytes);
-  if (error == kHipErrorOutOfMemory && may_wait) {
+  if (error == runtime::kHipErrorOutOfMemory && may_wait) {
     hip().get_last_error();
     cache.empty();
     error = hip().allocate(&data, bytes);

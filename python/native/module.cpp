@@ -58,11 +58,6 @@ Array to_device(nb::handle array, std::optional<int> device) {
   });
 }
 
-void empty_cache() {
-  free_cached_blocks();
-  release_finished_loans();
-}
-
 std::string to_text(const Array& array) {
   return std::string("foldsmith.Array(") + array.view.type->name +
          ", shape=" + python::to_text(array.view.shape()) +
@@ -117,8 +112,10 @@ void bind(nb::module_& module) {
   bind_array(module);
   module.def("to_device", to_device, "array"_a, "device"_a = nb::none(),
              "Copies a NumPy array to a device, by default the current one, in row-major order.");
-  module.def("empty_cache", empty_cache,
+  module.def("empty_cache", free_cached_blocks,
              "Returns to HIP the memory of the outputs and workspaces that are no longer in use.");
+  module.def("use_hip", [](const nb::bytes& path) { use_hip(path.c_str()); });
+  module.def("device_targets", device_targets);
   nb::class_<Library>(module, "Library")
       .def(nb::init<const nb::bytes&>())
       .def_prop_ro("name", [](const Library& self) { return foldsmith_library_name(self.get()); })

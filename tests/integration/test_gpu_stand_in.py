@@ -25,7 +25,6 @@ STAND_IN = r"""
 #include <thread>
 
 #include "runtime/hip.h"
-#include "tool/device/hip_functions.h"
 
 static std::set<void*> faulty;
 static bool has_faulted;
@@ -60,7 +59,7 @@ static long forward(const char* name, WORDS) {
   extern "C" long name(WORDS) { return forward(#name, a, b, c, d, e, f, g, h, i, j, k); }
 #define FORWARD_MEMBER(member, name, ...) FORWARD(name)
 FOLDSMITH_HIP_FUNCTIONS(FORWARD_MEMBER)
-FOLDSMITH_TOOL_HIP_FUNCTIONS(FORWARD)
+FORWARD(hipEventCreate)
 """
 
 

@@ -18,9 +18,7 @@ DECLARATIONS = r"""
 #include <hip/hip_runtime_api.h>
 #include <type_traits>
 
-#include "python/native/hip.h"
 #include "runtime/hip.h"
-#include "tool/device/hip_functions.h"
 
 using namespace foldsmith::runtime;
 
@@ -39,18 +37,11 @@ template <typename R, typename... A> struct Abi<R(A...)> {
   static_assert(std::is_same_v<Abi<decltype(name)>::type, Abi<result parameters>::type>, #name);
 FOLDSMITH_HIP_FUNCTIONS(SAME)
 
-#define TOOL_SAME(name, parameters) SAME(, name, int, parameters)
-FOLDSMITH_TOOL_HIP_FUNCTIONS(TOOL_SAME)
-static_assert(hipMemcpyHostToDevice == foldsmith::kHipHostToDevice);
-static_assert(hipMemcpyDeviceToHost == foldsmith::kHipDeviceToHost);
-
-FOLDSMITH_PYTHON_HIP_FUNCTIONS(SAME)
-static_assert(hipErrorOutOfMemory == foldsmith::python::kHipErrorOutOfMemory);
-static_assert(hipErrorNotReady == foldsmith::python::kHipErrorNotReady);
-static_assert(hipMemcpyHostToDevice == foldsmith::python::kHipHostToDevice);
-static_assert(hipMemcpyDeviceToHost == foldsmith::python::kHipDeviceToHost);
-static_assert(hipStreamCaptureModeRelaxed == foldsmith::python::kHipCaptureModeRelaxed);
-static_assert(hipEventDisableTiming == foldsmith::python::kHipEventDisableTiming);
+static_assert(hipErrorOutOfMemory == kHipErrorOutOfMemory);
+static_assert(hipMemcpyHostToDevice == kHipHostToDevice);
+static_assert(hipMemcpyDeviceToHost == kHipDeviceToHost);
+static_assert(hipStreamCaptureModeRelaxed == kHipCaptureModeRelaxed);
+static_assert(hipEventDisableTiming == kHipEventDisableTiming);
 
 constexpr PropertyLayout kLayout = HIP_VERSION_MAJOR < 6 ? kPropertiesR0000 : kPropertiesR0600;
 static_assert(offsetof(hipDeviceProp_t, name) == 0);

@@ -70,7 +70,7 @@ class Loader(Sandbox):
         output = self.call(self.probe_on_a_bare_machine(), FIXTURE)
         self.assertIn("FOLDSMITH_ERROR_NO_HIP hip=0", output)
         self.assertIn(
-            "cannot open the HIP runtime: tried libamdhip64.so.7 libamdhip64.so.6", output
+            "cannot open the HIP runtime: tried libamdhip64.so.8 libamdhip64.so.7", output
         )
         self.assertIn(f"{self.folder}/rocm/lib", output)
 

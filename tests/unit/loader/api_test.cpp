@@ -382,8 +382,11 @@ TEST_F(Api, EveryHipErrorReachesTheCallerAndCanBeRetried) {
     EXPECT_TRUE(refused(status, FOLDSMITH_ERROR_HIP, name + " failed"));
     EXPECT_TRUE(refused(status, FOLDSMITH_ERROR_HIP, "hipErrorLaunchFailure (719)"));
     EXPECT_EQ(foldsmith_last_hip_error(), 719);
+    EXPECT_EQ(stub_thread()->last_error, 0);
     if (library) {
+      stub_thread()->last_error = 700;  // The program's own.
       EXPECT_OK(call_.launch(library));
+      EXPECT_EQ(stub_thread()->last_error, 700);
     }
   }
   EXPECT_EQ(hip_.modules_alive, 0);

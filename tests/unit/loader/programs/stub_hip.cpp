@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 namespace {
 
@@ -12,7 +13,7 @@ StubHip state;
 thread_local StubThread thread;
 
 int result_of(const char* call) {
-  return std::strcmp(call, state.failing_call) == 0 ? state.error : 0;
+  return std::strcmp(call, state.failing_call) == 0 ? thread.last_error = state.error : 0;
 }
 
 }  // namespace
@@ -24,6 +25,8 @@ StubHip* stub_hip() { return &state; }
 StubThread* stub_thread() { return &thread; }
 
 const char* hipGetErrorName(int error) { return error == 719 ? "hipErrorLaunchFailure" : nullptr; }
+
+int hipGetLastError() { return std::exchange(thread.last_error, 0); }
 
 int hipGetDevice(int* device) {
   *device = thread.device;
@@ -82,10 +85,17 @@ int hipMalloc(uintptr_t* memory, size_t bytes) {
 FOLDSMITH_DOES_NOTHING(hipDeviceSynchronize)
 FOLDSMITH_DOES_NOTHING(hipEventCreateWithFlags)
 FOLDSMITH_DOES_NOTHING(hipEventDestroy)
-FOLDSMITH_DOES_NOTHING(hipEventQuery)
+FOLDSMITH_DOES_NOTHING(hipEventElapsedTime)
+FOLDSMITH_DOES_NOTHING(hipEventSynchronize)
 FOLDSMITH_DOES_NOTHING(hipEventRecord)
 FOLDSMITH_DOES_NOTHING(hipFree)
-FOLDSMITH_DOES_NOTHING(hipGetLastError)
+FOLDSMITH_DOES_NOTHING(hipDeviceGetAttribute)
+FOLDSMITH_DOES_NOTHING(hipGetDeviceCount)
+FOLDSMITH_DOES_NOTHING(hipMemGetInfo)
+FOLDSMITH_DOES_NOTHING(hipMemcpy)
+FOLDSMITH_DOES_NOTHING(hipMemset)
+FOLDSMITH_DOES_NOTHING(hipMemsetAsync)
+FOLDSMITH_DOES_NOTHING(hipRuntimeGetVersion)
 FOLDSMITH_DOES_NOTHING(hipMemcpyAsync)
 FOLDSMITH_DOES_NOTHING(hipSetDevice)
 FOLDSMITH_DOES_NOTHING(hipStreamIsCapturing)

@@ -26,6 +26,7 @@ struct StubHip {
 /// Kept for each thread, so that the stub never orders one thread's launches after another's.
 struct StubThread {
   int device;
+  int last_error;  ///< As from ROCm 7, a call that succeeds leaves it.
   size_t launch_count;
   StubHip::Launch launches[2];  ///< By launch_count % 2.
 };

@@ -185,7 +185,11 @@ class Run(unittest.TestCase):
     def test_stats(self):
         run("single", {"x": np.float64(1)}, [], "--device", "sim:gfx942", "--stats", "stats.json")
         stats = json.loads(Path("stats.json").read_text())
-        self.assertIn(stats.pop("vector_instructions"), range(1, stats.pop("wave_instructions")))
+        instructions = stats.pop("wave_instructions")
+        self.assertIn(stats["vector_instructions"], range(1, instructions))
+        self.assertGreaterEqual(stats.pop("issue_slots"), stats.pop("vector_instructions"))
+        self.assertIn(stats.pop("longest_wave"), range(1, instructions + 1))
+        self.assertEqual(stats.pop("round_trips"), 1)
         self.assertGreaterEqual(stats.pop("bytes_loaded"), 8)
         lines = {"line_bytes_read": 128, "line_bytes_written": 128}
         self.assertEqual(stats, {"launches": 1, "workgroups": 1, "bytes_stored": 8, **lines})

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "tool/arrays/arrays.h"
 #include "tool/cli/command.h"
@@ -71,12 +72,18 @@ std::vector<Number> read_scalars(const Arguments& arguments, const Kernel& kerne
 }
 
 std::string stats_json(const foldsmith_sim_stats& stats) {
-  return fmt::format(
-      "{{\n  \"launches\": {},\n  \"workgroups\": {},\n  \"wave_instructions\": {},\n"
-      "  \"vector_instructions\": {},\n  \"bytes_loaded\": {},\n  \"bytes_stored\": {},\n"
-      "  \"line_bytes_read\": {},\n  \"line_bytes_written\": {}\n}}\n",
-      stats.launches, stats.workgroups, stats.wave_instructions, stats.vector_instructions,
-      stats.bytes_loaded, stats.bytes_stored, stats.line_bytes_read, stats.line_bytes_written);
+  const nlohmann::ordered_json counts = {{"launches", stats.launches},
+                                         {"workgroups", stats.workgroups},
+                                         {"wave_instructions", stats.wave_instructions},
+                                         {"vector_instructions", stats.vector_instructions},
+                                         {"issue_slots", stats.vector_issue_slots},
+                                         {"longest_wave", stats.longest_waves_summed},
+                                         {"round_trips", stats.round_trips},
+                                         {"bytes_loaded", stats.bytes_loaded},
+                                         {"bytes_stored", stats.bytes_stored},
+                                         {"line_bytes_read", stats.line_bytes_read},
+                                         {"line_bytes_written", stats.line_bytes_written}};
+  return counts.dump(2) + "\n";
 }
 
 int run_kernel(const Arguments& arguments) {

@@ -20,12 +20,14 @@ class InFlight {
     uint8_t registers = 0;
     bool lds_store = false;
     uint32_t global_bytes = 0;  ///< What a load asks for, unless it reads the kernel's arguments.
+    uint32_t trip = 0;          ///< Set by issue(): which round trip such a load belongs to.
   };
 
   void reset() {
     for (const Counter counter : {kVectorMemory, kLdsMemory, kScalarMemory}) drain(counter, 0);
     peak_bytes_ = 0;
-    waited_ = loaded_after_wait_ = false;
+    round_trips_ = 0;
+    loaded_after_wait_ = false;
   }
 
   bool any_register() const { return registers_ != 0; }
@@ -39,9 +41,12 @@ class InFlight {
   uint64_t peak_global_bytes() const { return peak_bytes_; }
   /// Whether the wave issued a global load after it had waited for one.
   bool loaded_after_wait() const { return loaded_after_wait_; }
+  /// The longest chain of global loads in which each was issued after a wait for the one before.
+  uint32_t round_trips() const { return round_trips_; }
 
-  void issue(Counter counter, const Operation& operation) {
-    loaded_after_wait_ = loaded_after_wait_ || (waited_ && operation.global_bytes != 0);
+  void issue(Counter counter, Operation operation) {
+    if (operation.global_bytes != 0) operation.trip = round_trips_ + 1;
+    loaded_after_wait_ = loaded_after_wait_ || operation.trip > 1;
     drain(counter, kCapacity - 1);  // No hardware counter is this deep: the wave would stall.
     Queue& queue = queues_[counter];
     queue.operations[queue.end++ % kCapacity] = operation;
@@ -51,9 +56,7 @@ class InFlight {
 
   /// Waits until at most `allowed` operations remain.
   void wait(Counter counter, uint32_t allowed) {
-    const uint32_t before = bytes_;
     if (counter != kScalarMemory || allowed == 0) drain(counter, allowed);
-    waited_ = waited_ || bytes_ != before;
   }
 
  private:
@@ -70,7 +73,9 @@ class InFlight {
   void drain(Counter counter, uint32_t allowed) {
     Queue& queue = queues_[counter];
     while (queue.end - queue.begin > allowed) {
-      count(counter, queue.operations[queue.begin++ % kCapacity], ~0U);
+      const Operation& operation = queue.operations[queue.begin++ % kCapacity];
+      round_trips_ = std::max(round_trips_, operation.trip);
+      count(counter, operation, ~0U);
     }
   }
 
@@ -90,7 +95,7 @@ class InFlight {
   uint32_t lds_stores_ = 0;
   uint32_t bytes_ = 0;
   uint32_t peak_bytes_ = 0;
-  bool waited_ = false;
+  uint32_t round_trips_ = 0;
   bool loaded_after_wait_ = false;
 };
 

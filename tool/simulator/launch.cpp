@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <cfenv>
+#include <cmath>
 #include <memory>
 #include <numeric>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "tool/simulator/hazards.h"
@@ -92,7 +94,9 @@ void add_wave(LaunchStats& stats, const Wave& wave) {
   const uint64_t peak = wave.in_flight.peak_global_bytes();
   ++stats.waves;
   stats.wave_instructions += wave.instructions;
-  stats.longest_wave_instructions = std::max(stats.longest_wave_instructions, wave.instructions);
+  std::tie(stats.longest_wave_instructions, stats.round_trips) =
+      std::max(std::pair(stats.longest_wave_instructions, stats.round_trips),
+               std::pair<uint64_t, uint64_t>(wave.instructions, wave.in_flight.round_trips()));
   stats.vector_instructions += wave.vector_instructions;
   stats.vector_issue_slots += wave.vector_issue_slots;
   stats.waves_loading_after_wait += wave.in_flight.loaded_after_wait() ? 1 : 0;
@@ -109,11 +113,22 @@ void add_traffic(LaunchStats& stats, const Traffic& traffic) {
   stats.line_bytes_written = traffic.line_bytes_written();
 }
 
+void scale_totals(LaunchStats& stats, double factor) {
+  for (uint64_t* total :
+       {&stats.workgroups, &stats.waves, &stats.wave_instructions, &stats.vector_instructions,
+        &stats.vector_issue_slots, &stats.line_bytes_read, &stats.line_bytes_written,
+        &stats.bytes_moved.loaded, &stats.bytes_moved.stored, &stats.waves_loading_after_wait,
+        &stats.summed_peak_load_bytes_in_flight}) {
+    *total = std::llround(static_cast<double>(*total) * factor);
+  }
+}
+
 /// Nothing if the launch had to be undone, to run again with finer tracking.
 std::optional<LaunchStats> attempt(const Kernel& kernel, const Launch& launch, Memory& memory,
                                    ReadTracking tracking) {
   const KernelDescriptor descriptor(kernel);
-  const uint64_t workgroups = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+  const uint32_t width = std::min(launch.grid[0], launch.sample_width);
+  const uint64_t workgroups = uint64_t{width} * launch.grid[1] * launch.grid[2];
   const uint64_t threads = uint64_t{launch.block[0]} * launch.block[1] * launch.block[2];
   const uint64_t lds_bytes = uint64_t{descriptor.lds_bytes()} + launch.dynamic_lds_bytes;
   if (workgroups == 0 || threads == 0 || threads > kMaxWorkgroupSize ||
@@ -148,9 +163,9 @@ std::optional<LaunchStats> attempt(const Kernel& kernel, const Launch& launch, M
   ShuffledRange order(workgroups, random);
   for (; group.stats.workgroups < workgroups; ++group.stats.workgroups) {
     const uint64_t flat = order.next();
-    group.id = {static_cast<uint32_t>(flat % launch.grid[0]),
-                static_cast<uint32_t>(flat / launch.grid[0] % launch.grid[1]),
-                static_cast<uint32_t>(flat / launch.grid[0] / launch.grid[1])};
+    group.id = {static_cast<uint32_t>(flat % width),
+                static_cast<uint32_t>(flat / width % launch.grid[1]),
+                static_cast<uint32_t>(flat / width / launch.grid[1])};
     group.traffic.start_workgroup();
     group.lds.start_workgroup();
     group.scratch.start_workgroup();
@@ -170,6 +185,9 @@ std::optional<LaunchStats> attempt(const Kernel& kernel, const Launch& launch, M
     add_traffic(group.stats, group.traffic);
   }
   group.traffic.commit_counts();
+  const double factor = static_cast<double>(launch.grid[0]) / width;
+  scale_totals(group.stats, factor);
+  group.stats.bytes_fetched = group.traffic.bytes_fetched(launch.cache_bytes, factor);
   return group.stats;
 }
 

@@ -25,6 +25,10 @@ struct Launch {
   uint64_t max_wave_instructions = uint64_t{1} << 30;
   /// Off for hand-written code that leaves out the wait states which a compiler puts in.
   bool checks_hazards = true;
+  /// Only workgroups whose x is below this run. Their totals are scaled up to the whole grid's.
+  uint32_t sample_width = UINT32_MAX;
+  /// A buffer of at most this size is fetched from memory once, however many workgroups read it.
+  uint64_t cache_bytes = 0;
 };
 
 struct LaunchStats {
@@ -32,6 +36,7 @@ struct LaunchStats {
   uint64_t waves = 0;
   uint64_t wave_instructions = 0;  ///< All of them, waits and nops too.
   uint64_t longest_wave_instructions = 0;
+  uint64_t round_trips = 0;  ///< Of the longest wave; see InFlight::round_trips().
   uint64_t vector_instructions = 0;
   uint64_t vector_issue_slots = 0;  ///< See vector_issue_slots().
   /// 128 x the distinct 128-byte lines of global memory that a workgroup reads, arguments aside,
@@ -39,6 +44,7 @@ struct LaunchStats {
   uint64_t line_bytes_read = 0;
   uint64_t line_bytes_written = 0;
   BytesMoved bytes_moved;  ///< By active lanes and scalar loads, in global memory, arguments aside.
+  uint64_t bytes_fetched = 0;  ///< See Traffic::bytes_fetched().
   uint64_t most_workgroup_bytes_loaded = 0;
   uint64_t waves_loading_after_wait = 0;  ///< See InFlight::loaded_after_wait().
   /// The most bytes of global loads that any one wave had issued and not yet waited for.

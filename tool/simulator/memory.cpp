@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstring>
 #include <new>
+#include <ranges>
 #include <vector>
 
 #include "tool/simulator/allocation.h"
@@ -41,6 +42,15 @@ void Memory::map_host(void* host, uint64_t bytes) {
 }
 
 bool Memory::free(uint64_t address) { return allocations_.erase(address) != 0; }
+
+uint64_t Memory::from_low_48_bits(uint64_t low) const {
+  constexpr uint64_t kMask = (uint64_t{1} << 48) - 1;
+  for (const auto& [start, allocation] : std::views::reverse(allocations_)) {
+    const uint64_t address = start + ((low - start) & kMask);
+    if (allocation->holds(address)) return address;
+  }
+  return low;
+}
 
 Allocation* Memory::allocation_at(uint64_t address) const {
   const auto after = allocations_.upper_bound(address);

@@ -72,6 +72,8 @@ class Memory {
   Allocation* allocation_at(uint64_t address) const;
   /// For the engine: the allocation that a stray address was probably meant for, or null.
   const Allocation* allocation_near(uint64_t address) const;
+  /// A buffer descriptor has only those bits of an address. The newest allocation with them wins.
+  uint64_t from_low_48_bits(uint64_t low) const;
 
  private:
   Allocation& checked(uint64_t address, uint64_t bytes) const;

@@ -96,6 +96,17 @@ void Traffic::commit_counts() const {
   for (const Share& share : shares_) share.allocation->bytes_moved += share.moved;
 }
 
+uint64_t Traffic::bytes_fetched(uint64_t cache_bytes, double factor) const {
+  uint64_t total = 0;
+  for (const Share& share : shares_) {
+    const uint64_t size = share.allocation->bounds().bytes;
+    const auto read = static_cast<uint64_t>(
+        factor * static_cast<double>(std::max(share.lines_read * kLineBytes, share.moved.loaded)));
+    total += size <= cache_bytes ? std::min(read, size) : read;
+  }
+  return total;
+}
+
 void Traffic::undo() {
   for (const PageLog& log : logs_) {
     const PagePart whole = log.allocation->extent(log.page_address);

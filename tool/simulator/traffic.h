@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "tool/simulator/allocation.h"
@@ -64,12 +65,14 @@ class Traffic {
   /// Call before changing the bytes. Defines them.
   Verdict write(Allocation& allocation, uint64_t address, uint64_t bytes);
 
-  /// Counts what an instruction asks for. Unlike read() and write(), call it once for an access.
+  /// Counts what an instruction asks for. Unlike read() and write(), call it once for an access,
+  /// and after them.
   [[gnu::always_inline]] void count(Allocation& allocation, bool store, uint64_t bytes) {
     auto share = std::ranges::find(shares_, &allocation, &Share::allocation);
     if (share == shares_.end()) share = shares_.insert(share, {&allocation});
     const BytesMoved moved = {store ? 0 : bytes, store ? bytes : 0};
     share->moved += moved;
+    share->lines_read += lines_read_ - std::exchange(lines_shared_out_, lines_read_);
     moved_ += moved;
   }
 
@@ -79,6 +82,9 @@ class Traffic {
   void commit_counts() const;
 
   BytesMoved bytes_moved() const { return moved_; }
+  /// What `factor` times these reads would take from memory. A buffer that fits the cache counts
+  /// at most once, and a larger one by its lines or by its loads, whichever are more.
+  uint64_t bytes_fetched(uint64_t cache_bytes, double factor) const;
   uint64_t line_bytes_read() const { return lines_read_ * kLineBytes; }
   uint64_t line_bytes_written() const { return lines_written_ * kLineBytes; }
 
@@ -88,6 +94,7 @@ class Traffic {
   struct Share {
     Allocation* allocation;
     BytesMoved moved{};
+    uint64_t lines_read = 0;
   };
 
   /// A bit for each line of the page that `part` touches.
@@ -113,6 +120,7 @@ class Traffic {
   uint64_t first_workgroup_;
   uint64_t workgroup_;
   uint64_t lines_read_ = 0;
+  uint64_t lines_shared_out_ = 0;  ///< Those of lines_read_ that are in a Share.
   uint64_t lines_written_ = 0;
   BytesMoved moved_;
   std::vector<Share> shares_;

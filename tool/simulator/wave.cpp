@@ -39,7 +39,7 @@ void Wave::start(Workgroup& workgroup, int wave_index, int active_lanes, const I
   index = wave_index;
   lanes = workgroup.kernel.wave_size;
   state = State::kRunning;
-  signalled_barrier = false;
+  signalled_barrier = saturates = false;
   unsure_branches = 0;
   instructions = vector_instructions = vector_issue_slots = 0;
   current = next_ = &entry;

@@ -78,6 +78,7 @@ class Wave {
   int lanes = 0;
   State state = State::kEnded;
   bool signalled_barrier = false;
+  bool saturates = false;  ///< The FP16_OVFL bit of the MODE register.
   int unsure_branches = 0;
   uint64_t instructions = 0;
   uint64_t vector_instructions = 0;

@@ -2,6 +2,7 @@
 
 #include "tests/unit/error_of.h"
 #include "tests/unit/simulator/rig.h"
+#include "tool/target/time_model.h"
 
 // Each check has a faulty kernel, which it must catch, and a twin without the fault.
 
@@ -408,6 +409,46 @@ TEST(Stats, CountWhatActiveLanesMoveInEachAllocation) {
   EXPECT_EQ(rig.memory.bytes_moved(rig.input).loaded, stats.bytes_moved.loaded);
   EXPECT_EQ(rig.memory.bytes_moved(rig.input).stored, 2U * 6);
   EXPECT_EQ(rig.memory.bytes_moved(rig.output).stored, 2U * 24);
+}
+
+TEST(Stats, RoundTripsAreLoadsThatWaitForOneAnother) {
+  const auto trips = [](const char* body) {
+    Rig rig("gfx942");
+    return rig.run(expand(body, rig.target, false)).round_trips;
+  };
+  EXPECT_EQ(trips("s_nop 0"), 0U);
+  EXPECT_EQ(trips("global_load_dword v3, v1, s[4:5]; global_load_dword v4, v1, s[4:5]; "
+                  "s_waitcnt vmcnt(1); s_waitcnt vmcnt(0)"),
+            1U);
+  EXPECT_EQ(trips("s_load_dword s8, s[4:5], 0; s_waitcnt lgkmcnt(0); LOAD; LOAD; STORE; "
+                  "s_waitcnt vmcnt(0)"),
+            3U);
+}
+
+TEST(Stats, ASampleGivesTheCountsOfTheWholeGrid) {
+  const auto counts = [](uint32_t width, uint64_t cache_bytes) {
+    Rig rig("gfx942");
+    rig.launch.grid = {50, 2, 1};
+    rig.launch.sample_width = width;
+    rig.launch.cache_bytes = cache_bytes;
+    const LaunchStats stats = rig.run(expand("LOAD", rig.target, false));
+    return std::array{stats.workgroups, stats.wave_instructions, stats.bytes_fetched};
+  };
+  EXPECT_EQ(counts(3, 0), counts(50, 0));
+  EXPECT_EQ(counts(3, 0)[2], 100U * 256);
+  EXPECT_EQ(counts(3, 4096)[2], 4U * Rig::kWords);
+}
+
+TEST(TimeModel, TheSlowestLimitDecides) {
+  const Target target = parse_target("gfx942").value();
+  LaunchWork work{.workgroups = 304 * 9, .waves_per_workgroup = 4, .waves_per_simd = 8};
+  work.round_trips = 2;
+  work.longest_wave = 525;
+  EXPECT_NEAR(model_time(target, 304, work).total_ns(), 750 + (2 * 2 * 750) + 1000, 0.1);
+  work.issue_slots = 304 * 9 * 4 * 525;
+  EXPECT_NEAR(model_time(target, 304, work).total_ns(), 750 + 9000, 0.1);
+  work.bytes_moved = 43e6;
+  EXPECT_NEAR(model_time(target, 304, work).total_ns(), 750 + 10000, 0.1);
 }
 
 TEST(Stats, SlowVectorInstructionsTakeSeveralIssueSlots) {

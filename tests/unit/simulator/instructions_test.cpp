@@ -264,6 +264,35 @@ TEST(Instructions, EachLaneHasItsOwnScratch) {
                [](uint32_t i) { return i % 2 == 0 ? i : 4 * i; });
 }
 
+TEST(Instructions, LanesPastABuffersEndLoadZerosAndStoreNothing) {
+  for (const auto& [processor, flags] : {std::pair("gfx942", 0x27000), {"gfx1100", 0x31027000}}) {
+    const auto describe = [&](int pair, int bytes) {
+      return fmt::format(
+          "s_mov_b32 s8, s{}; s_and_b32 s9, s{}, 0xffff; s_mov_b32 s10, {}; s_mov_b32 s11, {};",
+          pair, pair + 1, bytes, flags);
+    };
+    const std::string load = "buffer_load_dword v2, v1, s[8:11], 0 offen offset:8;";
+    expect_lanes(processor, describe(4, 40) + load + "s_waitcnt vmcnt(0)",
+                 [](uint32_t i) { return i < 8 ? i + 2 : 0; });
+    Rig rig(processor);
+    EXPECT_EQ(
+        rig.run(describe(6, 12) + "buffer_store_dword v0, v1, s[8:11], 0 offen").bytes_moved.stored,
+        12U);
+    EXPECT_EQ(rig.results(3), (std::vector<uint32_t>{0, 1, 2}));
+    EXPECT_THROW(rig.run(describe(4, 42) + load), Fault);
+  }
+}
+
+TEST(Instructions, TheOverflowModeSaturatesFp8) {
+  const std::string convert =
+      "v_mov_b32 v3, 0x44000000; v_mov_b32 v4, 0xc4000000; v_cvt_pk_fp8_f32 v2, v3, v4";
+  const std::string mode = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), ";
+  const std::string on = mode + "1;" + convert;
+  const std::string off = mode + "0;" + convert;
+  expect_answers("gfx942", {{on.c_str(), 0xaaaaff7f}, {off.c_str(), 0xaaaa8080}});
+  EXPECT_THROW(Rig("gfx942").run(mode + "1; v_cvt_f16_f32 v2, v0"), Fault);
+}
+
 TEST(Instructions, TheSeedMovesApproximationsWithinAnUlp) {
   const auto reciprocals = [](uint64_t seed) {
     Rig rig("gfx942");

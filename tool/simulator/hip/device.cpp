@@ -3,30 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "tool/target/time_model.h"
+
 namespace foldsmith::sim::hip {
 namespace {
-
-constexpr double kLaunchNs = 3000;
-constexpr double kMemoryLatencyNs = 600;
-
-/// The clock's model: a fixed cost, then whichever is slowest of memory bandwidth, memory latency
-/// (by Little's law) and instruction issue. It has no caches, so it ranks plans only roughly.
-uint64_t modelled_ns(const Part& part, const foldsmith_sim_launch& launch,
-                     const LaunchStats& stats) {
-  const auto waves = static_cast<double>(launch.resident_waves);
-  const auto read = static_cast<double>(stats.line_bytes_read);
-  const double in_flight =
-      waves * std::max(static_cast<double>(launch.wave_bytes_in_flight), 128.0);
-  const double busy_simds = std::min<double>(waves, part.units * Target::kSimdsPerUnit);
-  const double cycles_per_instruction = part.target.family == Family::kCdna ? 4 : 1;
-
-  const double bandwidth_ns =
-      (read + static_cast<double>(stats.bytes_moved.stored)) / part.gigabytes_per_second;
-  const double latency_ns = read / in_flight * kMemoryLatencyNs;
-  const double issue_ns = static_cast<double>(stats.wave_instructions) * cycles_per_instruction /
-                          busy_simds / part.clock_mhz * 1000;
-  return static_cast<uint64_t>(kLaunchNs + std::max({bandwidth_ns, latency_ns, issue_ns}));
-}
 
 foldsmith_sim_launch describe(const Part& part, const Kernel& kernel, const Launch& launch,
                               const LaunchStats& stats) {
@@ -56,18 +36,30 @@ foldsmith_sim_launch describe(const Part& part, const Kernel& kernel, const Laun
                 .vector_issue_slots = stats.vector_issue_slots,
                 .waves_loading_after_wait = stats.waves_loading_after_wait,
                 .longest_wave_instructions = stats.longest_wave_instructions,
-                .most_workgroup_bytes_loaded = stats.most_workgroup_bytes_loaded},
+                .most_workgroup_bytes_loaded = stats.most_workgroup_bytes_loaded,
+                .longest_waves_summed = stats.longest_wave_instructions,
+                .round_trips = stats.round_trips},
   };
-  record.stats.modelled_ns = modelled_ns(part, record, stats);
+  const LaunchWork work{
+      .workgroups = static_cast<int64_t>(stats.workgroups),
+      .waves_per_workgroup = static_cast<int>(stats.waves / stats.workgroups),
+      .waves_per_simd = occupancy,
+      .bytes_moved = static_cast<double>(stats.bytes_fetched + stats.bytes_moved.stored),
+      .round_trips = static_cast<double>(stats.round_trips),
+      .longest_wave = static_cast<double>(stats.longest_wave_instructions),
+      .issue_slots = static_cast<double>(stats.vector_issue_slots)};
+  record.stats.modelled_ns =
+      static_cast<uint64_t>(model_time(part.target, part.units, work).total_ns());
   return record;
 }
 
 void add_launch(foldsmith_sim_stats& totals, const foldsmith_sim_stats& launch) {
   using Stats = foldsmith_sim_stats;
-  for (const auto sum : {&Stats::launches, &Stats::workgroups, &Stats::wave_instructions,
-                         &Stats::line_bytes_read, &Stats::modelled_ns, &Stats::vector_instructions,
-                         &Stats::bytes_loaded, &Stats::bytes_stored, &Stats::line_bytes_written,
-                         &Stats::vector_issue_slots, &Stats::waves_loading_after_wait}) {
+  for (const auto sum :
+       {&Stats::launches, &Stats::workgroups, &Stats::wave_instructions, &Stats::line_bytes_read,
+        &Stats::modelled_ns, &Stats::vector_instructions, &Stats::bytes_loaded,
+        &Stats::bytes_stored, &Stats::line_bytes_written, &Stats::vector_issue_slots,
+        &Stats::waves_loading_after_wait, &Stats::longest_waves_summed, &Stats::round_trips}) {
     totals.*sum += launch.*sum;
   }
   for (const auto peak : {&Stats::longest_wave_instructions, &Stats::most_workgroup_bytes_loaded}) {
@@ -83,6 +75,8 @@ Device::Device(int ordinal, Part part, uint64_t seed)
 void Device::run(const Kernel& kernel, Launch launch) {
   const std::scoped_lock lock(mutex_);
   launch.seed = seed_;
+  launch.sample_width = sample_width_;
+  launch.cache_bytes = part_.l2_bytes;
   const foldsmith_sim_launch record =
       describe(part_, kernel, launch, sim::run(kernel, launch, memory_));
   add_launch(stats_, record.stats);
@@ -92,7 +86,8 @@ void Device::run(const Kernel& kernel, Launch launch) {
 
 void Device::charge_traffic(uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  clock_ns_ += static_cast<uint64_t>(kLaunchNs) + bytes / part_.gigabytes_per_second;
+  const LaunchWork copy{.bytes_moved = static_cast<double>(bytes)};
+  clock_ns_ += static_cast<uint64_t>(model_time(part_.target, part_.units, copy).total_ns());
 }
 
 uint64_t Device::clock_ns() {
@@ -103,6 +98,11 @@ uint64_t Device::clock_ns() {
 void Device::set_seed(uint64_t seed) {
   const std::scoped_lock lock(mutex_);
   seed_ = seed;
+}
+
+void Device::set_sample_width(uint32_t workgroups) {
+  const std::scoped_lock lock(mutex_);
+  sample_width_ = workgroups;
 }
 
 void Device::observe(foldsmith_sim_observer observer, void* context) {

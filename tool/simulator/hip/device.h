@@ -33,6 +33,7 @@ class Device {
   uint64_t clock_ns();
 
   void set_seed(uint64_t seed);
+  void set_sample_width(uint32_t workgroups);
   void observe(foldsmith_sim_observer observer, void* context);
   foldsmith_sim_stats stats();
   void reset_stats();
@@ -44,6 +45,7 @@ class Device {
   std::mutex mutex_;
   Memory memory_;
   uint64_t seed_;
+  uint32_t sample_width_ = UINT32_MAX;
   uint64_t clock_ns_ = 0;
   foldsmith_sim_stats stats_{};
   foldsmith_sim_observer observer_ = nullptr;

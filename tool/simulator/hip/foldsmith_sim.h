@@ -82,12 +82,21 @@ typedef struct foldsmith_sim_stats {
   /* These two are the greatest of any launch, not totals. */
   uint64_t longest_wave_instructions;
   uint64_t most_workgroup_bytes_loaded;
+  /* Of each launch's longest wave: its instructions, and its waits for global loads that depend on
+   * one another. Loads of the kernel's arguments do not count as such. */
+  uint64_t longest_waves_summed;
+  uint64_t round_trips;
 } foldsmith_sim_stats;
 
 /* `size` is sizeof *out_stats, so that the struct can grow. */
 FOLDSMITH_SIM_API int foldsmith_sim_get_stats(int device, foldsmith_sim_stats* out_stats,
                                               size_t size);
 FOLDSMITH_SIM_API int foldsmith_sim_reset_stats(int device);
+
+/* For benchmarks: later launches run only the workgroups whose x is below `width`, and scale their
+ * counts up to the whole grid's. That is exact if every x does the same work. What the others would
+ * have written stays unwritten. 0 runs them all again. */
+FOLDSMITH_SIM_API int foldsmith_sim_sample(int device, uint32_t width);
 
 /* The share of bytes_loaded and bytes_stored that fell in the allocation which holds `pointer`,
  * since its device's last reset. */

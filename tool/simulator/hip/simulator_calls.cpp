@@ -61,6 +61,12 @@ int foldsmith_sim_reset_stats(int device) {
   return use_device(__func__, device, [](Device& chosen) { chosen.reset_stats(); });
 }
 
+int foldsmith_sim_sample(int device, uint32_t width) {
+  return use_device(__func__, device, [&](Device& chosen) {
+    chosen.set_sample_width(width == 0 ? UINT32_MAX : width);
+  });
+}
+
 int foldsmith_sim_get_traffic(const void* pointer, uint64_t* out_bytes_loaded,
                               uint64_t* out_bytes_stored) {
   return use_memory(__func__, pointer, 1, [&](Memory& memory) {

@@ -24,6 +24,11 @@ void trap(Wave& wave) { wave.fail(FaultKind::kTrap, "the kernel traps"); }
 void leave_code(Wave& wave) { wave.fail(FaultKind::kTrap, "the wave has left the kernel's code"); }
 void count_as_load(Wave& wave) { wave.in_flight.issue(kVectorMemory, {}); }
 
+template <bool kOn>
+void set_saturation(Wave& wave) {
+  wave.saturates = kOn;
+}
+
 void signal_barrier(Wave& wave) {
   if (wave.group->waves > 1 && wave.in_flight.any_lds_store()) {
     wave.fail(FaultKind::kMissingWait, "an LDS store was not waited for before the barrier");
@@ -208,6 +213,10 @@ std::unique_ptr<Instruction> decode_control(Syntax& syntax, const Isa& isa) {
   }
   if (name == "s_setreg_b32" && syntax.take("hwreg").value_or("").starts_with("HW_REG_FLAT_SCR")) {
     return simple<do_nothing>(syntax);  // Where scratch memory lies is fixed here.
+  }
+  if (name == "s_setreg_imm32_b32" && syntax.take("hwreg") == "HW_REG_MODE, 23, 1") {
+    return (syntax.take_operand().integer & 1) != 0 ? simple<set_saturation<true>>(syntax)
+                                                    : simple<set_saturation<false>>(syntax);
   }
   if (name == "global_inv") return simple<count_as_load>(syntax);
   if (name == "s_endpgm") return simple<end_program>(syntax);

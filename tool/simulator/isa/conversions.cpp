@@ -49,8 +49,8 @@ float from_fp8(u32 byte) {
   return kValues[byte & 0xff];
 }
 
-/// Rounds to nearest even, and does not saturate: with FP16_OVFL off, as it is in every kernel that
-/// runs here, an infinity or an overflow gives OCP E5M2's infinity, and in the other formats NaN.
+/// Rounds to nearest even, and does not saturate: an infinity or an overflow gives OCP E5M2's
+/// infinity, and in the other formats NaN.
 template <int kFractionBits, bool kFnuz>
 u32 to_fp8(u32 bits) {
   constexpr int kLeastExponent = 1 - kFp8Bias<kFractionBits, kFnuz>;
@@ -64,6 +64,14 @@ u32 to_fp8(u32 bits) {
   return kFnuz && code == 0 ? 0 : code | ((bits >> 24) & 0x80);
 }
 
+/// With FP16_OVFL on, they give the greatest number instead.
+template <int kFractionBits, bool kFnuz>
+u32 to_saturated_fp8(u32 bits) {
+  constexpr float kGreatest = kFractionBits == 2 ? 57344 : kFnuz ? 240 : 448;
+  const float value = std::clamp(std::bit_cast<float>(bits), -kGreatest, kGreatest);
+  return to_fp8<kFractionBits, kFnuz>(std::bit_cast<u32>(value));
+}
+
 /// `type` is fp8 or bf8. The rows' names end in the family of formats.
 template <int kFractionBits, bool kFnuz>
 void add_fp8(OperationTable& t, const std::string& type) {
@@ -71,6 +79,10 @@ void add_fp8(OperationTable& t, const std::string& type) {
   // The floats come as bits, so that an undefined one leaves the other's byte defined.
   t.scalar("v_cvt_pk_" + type + "_f32" + formats, [](u32 a, u32 b) -> u16 {
     return to_fp8<kFractionBits, kFnuz>(a) | (to_fp8<kFractionBits, kFnuz>(b) << 8);
+  });
+  t.scalar("v_cvt_pk_" + type + "_f32" + formats + "+saturated", [](u32 a, u32 b) -> u16 {
+    return to_saturated_fp8<kFractionBits, kFnuz>(a) |
+           (to_saturated_fp8<kFractionBits, kFnuz>(b) << 8);
   });
   t.set_suffix(type + formats);
   t.scalar("v_cvt_f32_#", [](u32 a) { return from_fp8<kFractionBits, kFnuz>(a); });

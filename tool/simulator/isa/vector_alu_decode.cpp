@@ -2,6 +2,7 @@
 
 #include "tool/simulator/isa/vector_alu.h"
 #include "tool/simulator/registers.h"
+#include "tool/simulator/wave.h"
 
 namespace foldsmith::sim {
 namespace {
@@ -16,7 +17,10 @@ bool converts_fp8(const std::string& name) {
 
 class Decoder {
  public:
-  explicit Decoder(const Isa& isa) : isa_(isa) {}
+  explicit Decoder(const Isa& isa, bool saturates = false)
+      : isa_(isa),
+        fp8_suffix_(std::string(isa.ocp_fp8 ? "+ocp" : "+fnuz") + (saturates ? "+saturated" : "")) {
+  }
 
   /// False if the mnemonic is not in the table.
   bool add(Syntax& syntax, std::string name) {
@@ -27,8 +31,7 @@ class Decoder {
     const bool to_exec = name.starts_with("v_cmpx_");
     if (to_exec) name.erase(5, 1);
     Step step;
-    if (!find_operation(step,
-                        converts_fp8(name) ? name + (isa_.ocp_fp8 ? "+ocp" : "+fnuz") : name)) {
+    if (!find_operation(step, converts_fp8(name) ? name + fp8_suffix_ : name)) {
       return false;
     }
     step.flag_to_exec = to_exec;
@@ -302,17 +305,45 @@ class Decoder {
   }
 
   const Isa& isa_;
+  std::string fp8_suffix_;
   Syntax* syntax_ = nullptr;
   VectorAluForm form_;
   int written_sources_ = 0;
 };
 
+/// An instruction whose overflows depend on the FP16_OVFL mode.
+class ByOverflowMode : public Instruction {
+ public:
+  /// `saturating` is null if that is not modelled.
+  ByOverflowMode(std::unique_ptr<Instruction> usual, std::unique_ptr<Instruction> saturating)
+      : Instruction(*usual), usual_(std::move(usual)), saturating_(std::move(saturating)) {}
+
+  void execute(Wave& wave) const override {
+    if (wave.saturates && !saturating_) {
+      wave.fail(FaultKind::kUnsupported, "the simulator does not model f16 in the FP16_OVFL mode");
+    }
+    (wave.saturates ? saturating_ : usual_)->execute(wave);
+  }
+
+ private:
+  std::unique_ptr<Instruction> usual_;
+  std::unique_ptr<Instruction> saturating_;
+};
+
 }  // namespace
 
 std::unique_ptr<Instruction> decode_vector_alu(Syntax& syntax, const Isa& isa) {
+  const std::string& name = syntax.mnemonic();
+  Syntax untaken = syntax;
   Decoder decoder(isa);
-  const bool known = syntax.mnemonic().starts_with("v_") && decoder.add(syntax, syntax.mnemonic());
-  return known ? decoder.finish() : nullptr;
+  if (!name.starts_with("v_") || !decoder.add(syntax, name)) return nullptr;
+  if (converts_fp8(name) && name.ends_with("_f32")) {
+    Decoder saturating(isa, true);
+    saturating.add(untaken, name);
+    return std::make_unique<ByOverflowMode>(decoder.finish(), saturating.finish());
+  }
+  if (name.find("_f16") == std::string::npos) return decoder.finish();
+  return std::make_unique<ByOverflowMode>(decoder.finish(), nullptr);
 }
 
 std::unique_ptr<Instruction> decode_dual(Syntax& first, Syntax& second, const Isa& isa) {

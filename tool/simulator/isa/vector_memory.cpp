@@ -21,6 +21,27 @@ struct Located {
   LaneMask undefined;  ///< The lanes that load something undefined.
 };
 
+struct RawBuffer {
+  u64 address;
+  u64 bytes;
+};
+
+/// The buffer that four scalar registers describe, which must be plain bytes with a range check.
+RawBuffer read_raw_buffer(const Wave& wave, int first) {
+  for (int reg = first; reg < first + 4; ++reg) {
+    if (wave.s.undefined_bits(reg, false) != 0)
+      wave.fail_undefined("an address", wave.s.origin(reg));
+  }
+  const u64 address = wave.s.read(first, true);  // Above 48 bits: the stride and swizzling.
+  const u32 flags = wave.s.word(first + 3);
+  const bool adds_lane = (flags >> 23 & 1) != 0;
+  // The top four bits are the descriptor's type and, on RDNA, the kind of range check.
+  if (address >> 48 != 0 || adds_lane || flags >> 28 != (wave.wave64() ? 0 : 3)) {
+    wave.fail(FaultKind::kUnsupported, "the simulator does not model buffers other than raw ones");
+  }
+  return {wave.group->memory.from_low_48_bits(address), wave.s.word(first + 2)};
+}
+
 /// Fills a row for each word of a lane's access.
 template <uint32_t kBytes, class Place>
 FOLDSMITH_INLINE void load_lanes(u32* __restrict rows, int count, Place place) {
@@ -54,12 +75,18 @@ class VectorMemory : public Instruction {
   }
 
   FOLDSMITH_INLINE void run(Wave& wave) const {
-    const LaneMask exec = wave.exec();
+    LaneMask exec = wave.exec();
     check_operands(wave, exec);
     // All addresses come first, because a load may overwrite its own address register.
     std::array<Addresses, 2> addresses;
-    for (size_t i = 0; i < form_.parts.size(); ++i)
-      find_addresses(wave, form_.parts[i], addresses[i]);
+    const bool raw_buffer = form_.buffer.kind == Operand::kScalar &&
+                            wave.s.read(form_.buffer.reg, true) != kScratchAperture;
+    if (raw_buffer) {
+      exec = find_buffer_addresses(wave, exec, addresses[0]);
+    } else {
+      for (size_t i = 0; i < form_.parts.size(); ++i)
+        find_addresses(wave, form_.parts[i], addresses[i]);
+    }
     for (size_t i = 0; i < form_.parts.size() && exec != 0; ++i) {
       Located located;
       locate(wave, addresses[i], exec, located);
@@ -70,7 +97,7 @@ class VectorMemory : public Instruction {
       }
     }
     if (wave.unsure_lanes() != 0) taint_unsure_lanes(wave);
-    issue(wave, exec);
+    issue(wave, exec, raw_buffer || form_.space != VectorMemoryForm::kScratch);
   }
 
  private:
@@ -150,9 +177,6 @@ class VectorMemory : public Instruction {
   [[gnu::noinline]] void find_scratch_addresses(const Wave& wave, u32 offset,
                                                 Addresses& addresses) const {
     const bool through_buffer = form_.buffer.kind == Operand::kScalar;
-    if (through_buffer && wave.s.read(form_.buffer.reg, true) != kScratchAperture) {
-      wave.fail(FaultKind::kUnsupported, "the simulator does not model buffers other than scratch");
-    }
     if (form_.base.kind == Operand::kScalar) {
       offset += wave.s.word(form_.base.reg) / (through_buffer ? wave.lanes : 1);
     }
@@ -160,6 +184,31 @@ class VectorMemory : public Instruction {
       const u32 own = form_.address.kind == Operand::kVector ? wave.v[form_.address.reg][lane] : 0;
       addresses[lane] = kScratchAperture + static_cast<u32>(own + offset);
     }
+  }
+
+  /// Returns the lanes that lie within the buffer. The others store nothing, or load zeros.
+  [[gnu::noinline]] LaneMask find_buffer_addresses(Wave& wave, LaneMask exec,
+                                                   Addresses& addresses) const {
+    const RawBuffer buffer = read_raw_buffer(wave, form_.buffer.reg);
+    const u64 shared = form_.base.kind == Operand::kScalar ? wave.s.word(form_.base.reg) : 0;
+    LaneMask inside = 0;
+    for (const int lane : LanesOf(exec)) {
+      const u64 own = form_.address.kind == Operand::kVector ? wave.v[form_.address.reg][lane] : 0;
+      const u64 offset = own + form_.parts[0].offset;
+      addresses[lane] = buffer.address + shared + offset;
+      if (shared + offset + kBytes <= buffer.bytes) {
+        inside |= lane_bit(lane);
+      } else if (offset < buffer.bytes || offset > UINT32_MAX) {
+        // Generations differ in what they make of these.
+        wave.fail(FaultKind::kUnsupported,
+                  "the simulator does not model an access across the end of a buffer", lane);
+      }
+    }
+    for (int reg = form_.parts[0].data; reg < form_.parts[0].data + loaded_registers(); ++reg) {
+      for (const int lane : LanesOf(exec & ~inside)) wave.v[reg][lane] &= ~data_field().mask();
+      wave.v.define_bits(reg, exec & ~inside, data_field().mask());
+    }
+    return inside;
   }
 
   /// Checks and records the run of some lanes. Null unless all of it is fine and defined.
@@ -330,7 +379,7 @@ class VectorMemory : public Instruction {
     }
   }
 
-  FOLDSMITH_INLINE void issue(Wave& wave, LaneMask exec) const {
+  FOLDSMITH_INLINE void issue(Wave& wave, LaneMask exec, bool is_global) const {
     InFlight::Operation operation = {static_cast<uint16_t>(vector_slot(form_.parts[0].data)),
                                      static_cast<uint8_t>(loaded_registers())};
     if (form_.space == VectorMemoryForm::kLds || form_.space == VectorMemoryForm::kFlat) {
@@ -338,8 +387,7 @@ class VectorMemory : public Instruction {
       wave.in_flight.issue(kLdsMemory, operation);
     }
     if (form_.space != VectorMemoryForm::kLds && form_.counts_as_load) {
-      if (!form_.store && form_.space != VectorMemoryForm::kScratch)
-        operation.global_bytes = kBytes * std::popcount(exec);
+      if (!form_.store && is_global) operation.global_bytes = kBytes * std::popcount(exec);
       wave.in_flight.issue(kVectorMemory, operation);
     }
   }

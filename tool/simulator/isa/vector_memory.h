@@ -27,8 +27,9 @@ struct VectorMemoryForm {
   bool counts_as_load = true;  ///< On RDNA, stores have a counter of their own.
   Operand address;             ///< Null only for scratch.
   Operand base;                ///< A scalar pair, for scratch one scalar, or null.
-  /// Before gfx942 and gfx11, scratch is a buffer, which these four scalars describe. Then `base`
-  /// counts the bytes of all lanes together.
+  /// Four scalars that describe a buffer, with the space kScratch. Only their value tells whether
+  /// it is in global memory, or is the scratch of a target before gfx942 and gfx11. In that case
+  /// `base` counts the bytes of all lanes together.
   Operand buffer;
   std::vector<Part> parts;
 };

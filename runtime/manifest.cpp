@@ -82,7 +82,7 @@ Status read_target(Cursor in, Bytes bundle, TargetEntry& target) {
 }
 
 /// Checks the manifest's header, and gives what follows it.
-Status find_manifest(Bytes bundle, Bytes& out_body) {
+Status find_manifest(Bytes bundle, uint32_t& out_format, Bytes& out_body) {
   const Bytes entry = find_entry(bundle, "", kManifestEntry);
   if (entry.size < kManifestHeaderBytes || memcmp(entry.data, kManifestMagic, 8) != 0) {
     return fail(FOLDSMITH_ERROR_CORRUPT, "the offload bundle has no foldsmith manifest");
@@ -94,6 +94,7 @@ Status find_manifest(Bytes bundle, Bytes& out_body) {
                 "version %d",
                 format, foldsmith_version(), FOLDSMITH_FORMAT_VERSION);
   }
+  out_format = format;
   out_body = {entry.data + kManifestHeaderBytes, entry.size - kManifestHeaderBytes};
   if (format == 0 || checksum(out_body) != load<uint64_t>(&entry[12])) {
     return fail(FOLDSMITH_ERROR_CORRUPT, "the manifest is damaged: its checksum is wrong");
@@ -216,7 +217,7 @@ Status read_manifest(Bytes file, Arena& arena, Manifest& out_manifest) {
   Bytes bundle;
   FOLDSMITH_TRY(open_bundle(file, arena, bundle));
   Bytes body;
-  FOLDSMITH_TRY(find_manifest(bundle, body));
+  FOLDSMITH_TRY(find_manifest(bundle, out_manifest.format, body));
 
   Status outcome = FOLDSMITH_OK;
   Cursor in(body, arena, outcome);

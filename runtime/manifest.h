@@ -55,6 +55,7 @@ struct TargetEntry {
 };
 
 struct Manifest {
+  uint32_t format;
   uint64_t revision;
   uint64_t interface_id;
   const char* name;

@@ -128,7 +128,7 @@ Json to_json(const CodeObject& object, bool with_listing) {
 
 void print_as_json(const FatBinary& fatbin, std::string_view file, bool with_listing) {
   Json json = {{"name", fatbin.name},
-               {"format", format_of(fatbin)},
+               {"format", fatbin.format},
                {"bytes", file.size()},
                {"compressed", is_compressed_fatbin(file)},
                {"interface_id", fmt::format("{:016x}", interface_id(fatbin))}};
@@ -196,7 +196,7 @@ void print_table(const CodeObject& object) {
 }
 
 void print_as_text(const FatBinary& fatbin, std::string_view file, bool with_listing) {
-  fmt::print("{}: format {}, {} bytes{}\ntargets:", fatbin.name, format_of(fatbin), file.size(),
+  fmt::print("{}: format {}, {} bytes{}\ntargets:", fatbin.name, fatbin.format, file.size(),
              is_compressed_fatbin(file) ? ", compressed" : "");
   for (const TargetCode& code : fatbin.targets) fmt::print(" {}", code.target);
   fmt::print("\nkernels:\n");

@@ -104,7 +104,6 @@ struct CFunction {
   CParameters parameters;
   std::string body;
   std::string_view result = "foldsmith_status";
-  bool needs_second_loader = false;  ///< Whether it calls what the first release lacks.
 };
 
 /// Text that cannot end or nest a comment, or hold a trigraph or a line splice.
@@ -232,8 +231,7 @@ CFunction bound_function(const std::string& name, const Signature& kernel, size_
       .summary = fmt::format("Enough workspace for {} on the current device, with any dims up to\n"
                              "these. INT64_MAX leaves a dim to its bounds in the spec.",
                              name),
-      .parameters = parameters_of(kernel).dims,
-      .needs_second_loader = true};
+      .parameters = parameters_of(kernel).dims};
   for (CParameter& dim : function.parameters) dim.help = "Its greatest value.";
   const std::string dims = pack(function.body, "const int64_t", "dims", function.parameters);
   function.body += with_library(fmt::format(
@@ -248,8 +246,7 @@ CFunction library_bound_function(const std::string& name) {
       .name = name + "_workspace_bound",
       .summary = "Enough workspace on the current device for any kernel, within the spec's bounds.",
       .parameters = {size_result()},
-      .body = with_library("foldsmith_library_workspace_bound(library, out_bytes)"),
-      .needs_second_loader = true};
+      .body = with_library("foldsmith_library_workspace_bound(library, out_bytes)")};
 }
 
 std::vector<CFunction> library_functions(const std::string& name) {
@@ -431,9 +428,6 @@ std::string generate_host_source(const std::string& name, std::span<const Signat
   for (const CFunction& function : functions_of(name, kernels)) {
     std::string text = fmt::format("{} {{\n{}}}\n", prototype(function), function.body);
     if (has_checked_twin(function)) text = fmt::format("#undef {}\n{}", function.name, text);
-    if (function.needs_second_loader) {
-      text = fmt::format("#if FOLDSMITH_FORMAT_VERSION >= 2\n{}#endif\n", text);
-    }
     definitions += "\n" + text;
   }
   return fmt::format(kSource, fmt::arg("name", name), fmt::arg("id", interface_id),

@@ -140,7 +140,7 @@ std::string first_difference(const FatBinary& earlier, const FatBinary& part) {
 std::string write_fatbin(const FatBinary& fatbin, bool compress) {
   const std::vector<const TargetCode*> targets = in_canonical_order(fatbin);
   const std::string manifest =
-      seal_manifest(encode_manifest_body(fatbin, targets), format_of(fatbin));
+      seal_manifest(encode_manifest_body(fatbin, targets), FOLDSMITH_FORMAT_VERSION);
   std::vector<BundleEntry> entries = {{.id = std::string(kHostEntry)}};
   for (const TargetCode* code : targets) {
     entries.push_back({runtime::kCodeEntryPrefix + code->target, code->code_object});
@@ -166,6 +166,7 @@ FatBinary parse_fatbin(std::string_view bytes, std::string_view origin) {
         for (const auto& dispatch : dispatches) code.dispatches.push_back(convert(dispatch));
       });
   fatbin.name = manifest.name;
+  fatbin.format = manifest.format;
   fatbin.revision = manifest.revision;
   for (const foldsmith_signature& stored : manifest.kernels) {
     fatbin.kernels.push_back(convert(stored));

@@ -23,10 +23,8 @@ struct FatBinary {
   std::vector<Signature> kernels;
   std::vector<TargetCode> targets;  ///< In any order; files store them in the canonical one.
   uint64_t revision = 0;            ///< Above 0 if a later release wrote fields that we skipped.
+  uint32_t format = 0;  ///< Of the file that it was read from. All are written in the newest.
 };
-
-/// The least format version that can hold it, which is the one that its file is stamped with.
-uint32_t format_of(const FatBinary& fatbin);
 
 /// The file's bytes: an offload bundle with the code objects and a manifest. Throws Error if a
 /// target is there twice, if two targets cannot share a bundle, or if the loader would refuse it.

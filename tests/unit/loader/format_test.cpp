@@ -175,21 +175,12 @@ TEST(Format, VariantsThatPointAstrayAreRefused) {
   }
 }
 
-TEST(Format, AFileIsStampedWithTheLeastFormatThatHoldsIt) {
-  const auto stamp = [](const std::function<void(FatBinary&, Dispatch&)>& change) {
-    FatBinary fatbin = sample_fatbin();
-    change(fatbin, fatbin.targets[1].dispatches[0]);
-    const std::string file = write_fatbin(fatbin);
-    return file[file.find(runtime::kManifestMagic) + 8];
-  };
-  const Launch launch = sample_dispatch().variants[1].launches[0];
-  EXPECT_EQ(stamp([](auto&, Dispatch& d) { d.nodes.resize(1024); }), 1);
-  EXPECT_EQ(stamp([](auto&, Dispatch& d) { d.nodes.resize(1025); }), 2);
-  EXPECT_EQ(stamp([&](auto&, Dispatch& d) { d.variants[1].launches.resize(4, launch); }), 1);
-  EXPECT_EQ(stamp([&](auto&, Dispatch& d) { d.variants[1].launches.resize(5, launch); }), 2);
-  EXPECT_EQ(
-      stamp([](auto&, Dispatch& d) { d.requirements[0].kind = Requirement::Kind::kNoOverlap; }), 2);
-  EXPECT_EQ(stamp([](FatBinary& f, auto&) { f.kernels[0].format = 2; }), 2);
+TEST(Format, NewFilesHaveTheNewestFormatAndOldOnesKeepTheirs) {
+  const FatBinary released = read_fatbin(FOLDSMITH_SOURCE_DIR "/tests/fixtures/format1.fatbin");
+  EXPECT_EQ(released.format, 1);
+  const FatBinary rewritten = parse_fatbin(write_fatbin(released), "rewritten");
+  EXPECT_EQ(rewritten.format, FOLDSMITH_FORMAT_VERSION);
+  EXPECT_EQ(interface_id(rewritten), interface_id(released));
 }
 
 TEST(Format, WhatALaterReleaseAddedIsUnsupportedRatherThanCorrupt) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <functional>
 
 #include "runtime/format.h"
 #include "tool/spec/limits.h"
@@ -17,32 +16,13 @@
 #undef NDEBUG
 #define TOML_ASSERT(condition) static_assert(true)
 #define TOML_ENABLE_FORMATTERS 0
+#define TOML_MAX_NESTED_VALUES foldsmith::spec::kMaxNesting
 #include <toml++/toml.h>
 
 namespace foldsmith::spec {
 namespace {
 
 bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80; }
-
-/// The quotes that open the string at the start of `text`.
-std::string_view delimiter_of(std::string_view text) {
-  return text.substr(0, text.starts_with(R"(""")") || text.starts_with("'''") ? 3 : 1);
-}
-
-/// The position of the last byte of the string that starts at `at`.
-size_t end_of_string(std::string_view text, size_t at) {
-  const std::string_view delimiter = delimiter_of(text.substr(at));
-  for (at += delimiter.size(); at < text.size(); ++at) {
-    if (delimiter.size() == 1 && text[at] == '\n') return at;
-    if (text[at] == '\\' && delimiter[0] == '"') {
-      ++at;
-    } else if (text.substr(at).starts_with(delimiter)) {
-      if (delimiter.size() == 1) return at;
-      return std::min(text.find_first_not_of(delimiter[0], at), text.size()) - 1;
-    }
-  }
-  return text.size();
-}
 
 void refuse_fat_binary(std::string_view start, const std::filesystem::path& path) {
   // A key may start like a compressed bundle, whose version has a NUL in it.
@@ -56,48 +36,38 @@ void refuse_fat_binary(std::string_view start, const std::filesystem::path& path
                   path.string()));
 }
 
-/// Refuses what toml++ would recurse on without bound, or explain badly.
-void screen(Diagnostics& diagnostics) {
-  const std::string_view text = diagnostics.text();
-  if (const size_t at = text.find('\0'); at != std::string_view::npos) {
-    diagnostics.fatal(at, "the file has a NUL byte, as UTF-16 does; save it as UTF-8");
+/// The text that toml++ gets, with '?' for the bytes that it must not see. Those are harmless in
+/// comments, are put back into strings, and anywhere else make it stop with an error.
+/// - It has undefined behaviour on some letters outside ASCII, which mean nothing in a spec.
+/// - It recurses once for each part of a dotted key, without bound. A key ends on its line.
+std::string mask(std::string_view text) {
+  constexpr size_t kDotsInALine = 1024;
+  std::string masked(text);
+  size_t dots = 0;
+  for (char& byte : masked) {
+    if (byte == '\n') dots = 0;
+    if (!is_ascii(byte) || (byte == '.' && ++dots > kDotsInALine)) byte = '?';
   }
-  size_t brackets = 0;
-  size_t key_parts = 1;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '#') at = std::min(text.find('\n', at), text.size()) - 1;
-    if (c == '"' || c == '\'') at = end_of_string(text, at);
-    if (c == '[' || c == '{') ++brackets;
-    if ((c == ']' || c == '}') && brackets > 0) --brackets;
-    if (c == '.') ++key_parts;
-    if (c == '=' || c == ',' || c == '\n') key_parts = 1;
-    if (std::max(brackets, key_parts) > kMaxNesting) {
-      diagnostics.fatal(at, fmt::format("nested deeper than the limit of {}", kMaxNesting));
-    }
-    if (!is_ascii(c)) {
-      diagnostics.fatal(at,
-                        "only strings and comments may hold characters outside ASCII, such as "
-                        "curly quotes and no-break spaces");
-    }
-  }
+  return masked;
 }
+
+std::string too_deep() { return fmt::format("nested deeper than the limit of {}", kMaxNesting); }
 
 /// Follows the escapes of the string or key written at `at`, whose value is `value`.
 std::vector<Offset> locate_bytes(std::string_view source, size_t at, std::string_view value) {
-  const bool quoted = source.substr(at).starts_with('"') || source.substr(at).starts_with('\'');
-  const std::string_view delimiter = quoted ? delimiter_of(source.substr(at)) : "";
+  const std::string_view start = source.substr(at, 3);
+  const bool is_quoted = start.starts_with('"') || start.starts_with('\'');
   const auto peek = [&](size_t ahead) {
     return at + ahead < source.size() ? source[at + ahead] : 0;
   };
-  at += delimiter.size();
+  if (is_quoted) at += start == R"(""")" || start == "'''" ? 3 : 1;
   if (peek(0) == '\r') ++at;
   if (peek(0) == '\n') ++at;
   std::vector<Offset> places;
   while (places.size() < value.size() && at < source.size()) {
     if (peek(0) == '\r') {
       ++at;
-    } else if (peek(0) != '\\' || delimiter.starts_with('\'')) {
+    } else if (peek(0) != '\\' || start.starts_with('\'')) {
       places.push_back(at++);
     } else if (peek(1) <= ' ') {
       at = std::min(source.find_first_not_of(" \t\r\n", at + 1), source.size());
@@ -119,18 +89,19 @@ Offset offset_of(const toml::source_region& region, const Diagnostics& diagnosti
   return std::min(line + std::max(region.begin.column, 1U) - 1, diagnostics.text().size());
 }
 
-/// Puts back the bytes that toml++ did not see.
+/// Puts back the bytes that mask() hid. A backslash there starts an escape that stands for '?'.
 std::string restore(std::string_view value, std::span<const Offset> places,
                     std::string_view source) {
   std::string text(value);
   for (size_t i = 0; i < text.size(); ++i) {
-    if (places[i] < source.size() && !is_ascii(source[places[i]])) text[i] = source[places[i]];
+    if (text[i] == '?' && source.at(places[i]) != '\\') text[i] = source[places[i]];
   }
   return text;
 }
 
-Node to_node(const toml::node& value, std::string_view key, Offset key_at,
-             const Diagnostics& diagnostics) {
+Node to_node(const toml::node& value, std::string_view key, Offset key_at, size_t depth,
+             Diagnostics& diagnostics) {
+  if (depth > kMaxNesting) diagnostics.fatal(key_at, too_deep());
   Node node{
       .at = offset_of(value.source(), diagnostics), .key = std::string(key), .key_at = key_at};
   const std::string_view source = diagnostics.text();
@@ -139,7 +110,7 @@ Node to_node(const toml::node& value, std::string_view key, Offset key_at,
     for (const auto& [name, entry] : *table) {
       const Offset at = offset_of(name.source(), diagnostics);
       const std::string own_key = restore(name.str(), locate_bytes(source, at, name.str()), source);
-      node.children.push_back(to_node(entry, own_key, at, diagnostics));
+      node.children.push_back(to_node(entry, own_key, at, depth + 1, diagnostics));
     }
     std::ranges::sort(node.children, {}, &Node::key_at);
   } else if (const toml::array* list = value.as_array()) {
@@ -148,7 +119,8 @@ Node to_node(const toml::node& value, std::string_view key, Offset key_at,
     for (const toml::node& item : *list) {
       // Items need their key only for messages, which cut it short anyway.
       node.children.push_back(to_node(item, key.substr(0, kMaxNameLength + 1),
-                                      offset_of(item.source(), diagnostics), diagnostics));
+                                      offset_of(item.source(), diagnostics), depth + 1,
+                                      diagnostics));
     }
   } else if (const auto* text = value.as_string()) {
     node.kind = Node::Kind::kString;
@@ -169,8 +141,13 @@ Node to_node(const toml::node& value, std::string_view key, Offset key_at,
   return node;
 }
 
-/// toml++'s message without its preamble, and with the usual cause of a failed value.
-std::string explain(std::string_view description) {
+/// toml++'s message without its preamble, or the usual cause. `rest` starts where it stopped.
+std::string explain(std::string_view description, std::string_view rest, bool stopped_at_mask) {
+  if (stopped_at_mask && !rest.starts_with('.')) {
+    return "only strings and comments may hold characters outside ASCII, such as curly quotes and "
+           "no-break spaces";
+  }
+  if (stopped_at_mask || description.ends_with("(TOML_MAX_NESTED_VALUES)")) return too_deep();
   constexpr std::string_view kPreamble = "Error while parsing ";
   if (!description.starts_with(kPreamble)) return fmt::format("not valid TOML: {}", description);
   description.remove_prefix(kPreamble.size());
@@ -207,14 +184,17 @@ std::span<const Node> Node::items() const {
 }
 
 Node parse_document(Diagnostics& diagnostics) {
-  screen(diagnostics);
-  // toml++ 3 has undefined behaviour on some letters outside ASCII, which mean nothing in a spec.
-  std::string ascii(diagnostics.text());
-  std::ranges::replace_if(ascii, std::not_fn(is_ascii), '?');
+  const std::string_view text = diagnostics.text();
+  if (const size_t at = text.find('\0'); at != std::string_view::npos) {
+    diagnostics.fatal(at, "the file has a NUL byte, as UTF-16 does; save it as UTF-8");
+  }
+  const std::string masked = mask(text);
   try {
-    return to_node(toml::parse(ascii), "", 0, diagnostics);
+    return to_node(toml::parse(masked), "", 0, 0, diagnostics);
   } catch (const toml::parse_error& error) {
-    diagnostics.fatal(offset_of(error.source(), diagnostics), explain(error.description()));
+    const Offset at = offset_of(error.source(), diagnostics);
+    diagnostics.fatal(at, explain(error.description(), text.substr(at),
+                                  at < text.size() && masked[at] != text[at]));
   }
 }
 

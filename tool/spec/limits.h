@@ -9,7 +9,7 @@ namespace foldsmith::spec {
 inline constexpr int kFormat = 2;
 
 inline constexpr size_t kMaxSpecBytes = size_t{1} << 20;
-inline constexpr size_t kMaxNesting = 16;  ///< Of brackets, and of the parts of a dotted key.
+inline constexpr size_t kMaxNesting = 16;  ///< Of tables and lists.
 inline constexpr size_t kMaxNameLength = 64;
 inline constexpr size_t kMaxKernels = 4096;  ///< After lists are expanded.
 inline constexpr size_t kMaxTargets = 256;

@@ -140,6 +140,9 @@ TEST(Diagnostics, FaultsOfTheWholeFile) {
 s.toml:2:6: error: not valid TOML: expected "text" in quotes, a number, true, false or a [list]
   op = sum
        ^)");
+  const std::string outside_ascii =
+      ": error: only strings and comments may hold characters outside ASCII, such as curly quotes "
+      "and no-break spaces";
   const std::pair<std::string, std::string> cases[] = {
       {"", "1:1: error: the spec has no kernel; add a table such as [kernel.NAME]"},
       {"[kernels.k]", "1:2: error: unknown key 'kernels'; did you mean 'kernel'?"},
@@ -156,9 +159,14 @@ s.toml:2:6: error: not valid TOML: expected "text" in quotes, a number, true, fa
        "1:10: error: format 3 needs a newer foldsmith; this one reads up to format 2"},
       {std::string("\xff\xfen\0a\0", 6),
        "1:4: error: the file has a NUL byte, as UTF-16 does; save it as UTF-8"},
-      {"name = “a”",
-       "1:8: error: only strings and comments may hold characters outside ASCII, such as curly "
-       "quotes and no-break spaces"},
+      {"name = “a”", "1:8" + outside_ascii},
+      {"[kernel.größe]", "1:11" + outside_ascii},
+      {"a =\u00a01", "1:4" + outside_ascii},
+      {"a = 1\u00a0", "1:6" + outside_ascii},
+      {"a = [1,\u00a02]", "1:8" + outside_ascii},
+      {"a = true\u00a0", "1:9" + outside_ascii},
+      {repeat("a.", 16) + "b = 1", "1:33: error: nested deeper than the limit of 16"},
+      {"a = " + std::string(17, '['), "1:21: error: nested deeper than the limit of 16"},
       {"name = 'size'\n[kernel.t]\n" + kSum,
        "2:9: error: the function 'size_t' would collide with a name of C or C++; rename the kernel "
        "or the spec"},
@@ -180,6 +188,16 @@ std::string with_map(const std::string& map) {
 
 /// A balanced sum of 2^(depth + 1) - 1 terms.
 std::string tree(int depth) { return depth == 0 ? "x" : fmt::format("({0}+{0})", tree(depth - 1)); }
+
+TEST(Limits, DotsInStringsAndCommentsAreNoNesting) {
+  const auto halves = [](std::string_view plus) {
+    std::string sum = "0.5";
+    for (int depth = 0; depth < 11; ++depth) sum = fmt::format("({0}{1}{0})", sum, plus);
+    return with_map("''" + sum + "''");
+  };
+  EXPECT_TRUE(parse_spec(halves("+") + " # " + std::string(5000, '.'), "s.toml").kernels.at(0) ==
+              parse_spec(halves("+\n"), "s.toml").kernels.at(0));
+}
 
 TEST(Limits, HoldExactlyWhereTheyAreStated) {
   const std::string head = "[kernel.k]\ndtype = 'f32'\nshape = 'n'\n";
@@ -231,6 +249,9 @@ TEST(Limits, HostileSpecsAreRefusedUnderACapOnMemoryAndTime) {
       {"a = " + std::string(500'000, '['), "nested deeper than the limit of 16"},
       {"a = " + repeat("{{a=", 300'000), "nested deeper than the limit of 16"},
       {repeat("a.", 500'000) + "a = 1", "nested deeper than the limit of 16"},
+      {repeat("'=,'.", 200'000) + "a = 1", "nested deeper than the limit of 16"},
+      {"a = " + repeat("[\n{{" + repeat("a.", 1000) + "a = ", 7) + "1" + repeat("}}]", 7),
+       "nested deeper than the limit of 16"},
       {with_map(std::string(900'000, '(')), "deeper than the limit of 64"},
       {with_map(std::string(900'000, '-') + "x"), "deeper than the limit of 64"},
       {with_map(repeat("x?x:", 200'000) + "x"), "deeper than the limit of 64"},

@@ -21,17 +21,22 @@ install(EXPORT foldsmith-loader-targets NAMESPACE foldsmith:: DESTINATION "${pac
 # The tool goes on using the libraries that it was built with; make_packages.py copies them in.
 file(RELATIVE_PATH bindir_to_libdir "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 # The link path leaves out folders inside the checkout, such as the environment that ./dev makes.
-cmake_path(GET FOLDSMITH_COMGR_LIBRARY PARENT_PATH comgr_folder)
+cmake_path(GET OPENSSL_CRYPTO_LIBRARY PARENT_PATH libraries)
+cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${libraries}" left_out)
+if(NOT left_out)
+  set(libraries "")
+endif()
 # A run path that CMake edits when it installs is padded with an empty entry, which would load
 # libraries from the current folder. So they are built with their final one.
 set_target_properties(foldsmith foldsmith_sim PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
                                                          BUILD_WITH_INSTALL_RPATH ON)
-set_target_properties(foldsmith_sim PROPERTIES EXPORT_NAME sim INSTALL_RPATH "${comgr_folder}")
+set_target_properties(foldsmith_sim PROPERTIES EXPORT_NAME sim INSTALL_RPATH "${libraries}")
 set_target_properties(foldsmith PROPERTIES
-                      INSTALL_RPATH "$ORIGIN/${bindir_to_libdir};$ORIGIN/../lib;${comgr_folder}")
+                      INSTALL_RPATH "$ORIGIN/${bindir_to_libdir};$ORIGIN/../lib;${libraries}")
 install(TARGETS foldsmith foldsmith_sim EXPORT foldsmith-tool-targets COMPONENT tool
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/foldsmith")
 install(TARGETS foldsmith_hip_search COMPONENT tool)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/foldsmith" DESTINATION lib COMPONENT tool OPTIONAL)
 install(FILES "${PROJECT_SOURCE_DIR}/tool/simulator/hip/foldsmith_sim.h"
         DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/foldsmith" COMPONENT tool)
 install(EXPORT foldsmith-tool-targets NAMESPACE foldsmith:: DESTINATION "${package_folder}"

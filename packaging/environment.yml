@@ -18,7 +18,6 @@ dependencies:
   - ccache=4.14
   # Libraries of the tool.
   - fmt=12.2.0
-  - libboost-devel=1.91.0
   - tomlplusplus=3.3.0
   - nlohmann_json=3.12.0
   - xxhash=0.8.3

@@ -120,7 +120,7 @@ class Build:
 
 def carry_libraries(build: Build, prefix: Path) -> None:
     libraries = build.needed_libraries([prefix / program for program in RUN_PATHS])
-    (prefix / CARRIED).mkdir()
+    (prefix / CARRIED / "libamd_comgr.so").unlink()  # It leads into the environment.
     for library in libraries:
         # conda-forge's libraries already find each other beside themselves.
         shutil.copy2(library, prefix / CARRIED / library.name)

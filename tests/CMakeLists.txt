@@ -46,6 +46,8 @@ function(foldsmith_add_sanitized_program name)
   set_source_files_properties(${arg_MAIN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+foldsmith_link_to_comgr("${CMAKE_CURRENT_BINARY_DIR}")
+
 add_subdirectory(unit)
 add_subdirectory(peer)
 add_subdirectory(conformance)

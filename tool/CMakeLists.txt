@@ -1,9 +1,3 @@
-find_package(amd_comgr REQUIRED CONFIG HINTS ENV ROCM_PATH /opt/rocm)
-if(amd_comgr_VERSION VERSION_LESS 2.7)
-  message(FATAL_ERROR "foldsmith needs comgr 2.7 (ROCm 6.1) or later, but ${amd_comgr_DIR} has "
-                      "${amd_comgr_VERSION}. Name another in CMAKE_PREFIX_PATH, in a fresh build folder.")
-endif()
-find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 find_package(fmt REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)

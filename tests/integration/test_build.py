@@ -85,12 +85,31 @@ class Build(Sandbox):
         comgr = Path(SETTINGS["FOLDSMITH_COMGR_LIBRARY"])
         tool = self.install("--component", "tool") / "bin/foldsmith"
         carried = tool.parents[1] / "lib/foldsmith" / comgr.name
-        carried.parent.mkdir()
         shutil.copyfile(comgr, carried)
         for modified, compiled in ((1, 4), (1, 0), (2, 4)):
             os.utime(carried, (modified, modified))
             output = self.call(tool, "build", "k.toml", "-v", LD_LIBRARY_PATH=comgr.parent)
             self.assertIn(f"compiled: {compiled},", output)
+
+    def test_how_options_may_be_written(self):
+        self.call(TOOL, "build", "-vj1", "-oa", "--target=gfx942", "--", "k.toml")
+        self.build("--output", "b", "--targets", "gfx942", "-j", "1")
+        self.assertEqual(contents(self.folder / "a"), contents(self.folder / "b"))
+        mistakes = {
+            "--comp": "unrecognised option '--comp'",
+            "--nothing=1": "unrecognised option '--nothing'",
+            "--o=a": "unrecognised option '--o'",
+            "-x": "unrecognised option '-x'",
+            "--compress=no": "--compress takes no value",
+            "-o": "-o needs a value",
+            "--output=": "--output needs a value",
+            "--output --compress": "--output needs a value",
+            "-o a --output b": "--output is given more than once",
+            "-j -1": "--jobs must be from 1 to 4096, not -1",
+        }
+        for words, message in mistakes.items():
+            self.assertEqual(self.build(*words.split(), status=2), f"foldsmith: error: {message}\n")
+        self.assertRegex(self.build("-h"), r"\n  --output, -o DIR +the folder")
 
     def test_where_the_cache_is(self):
         places = {

@@ -5,7 +5,6 @@ foldsmith_embed_files(foldsmith recipes *.toml tool/cli/recipes.h foldsmith::cli
                       foldsmith::cli::recipes)
 target_compile_definitions(foldsmith PRIVATE FOLDSMITH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(foldsmith PRIVATE
-  Boost::program_options
   nlohmann_json::nlohmann_json
   foldsmith_emit
   foldsmith_compile

@@ -12,8 +12,10 @@
 #include "tool/pipeline/source_folder.h"
 #include "tool/pipeline/targets.h"
 #include "tool/spec/reader.h"
+#include "tool/support/digest.h"
 #include "tool/support/error.h"
 #include "tool/support/files.h"
+#include "tool/support/pack.h"
 #include "tool/support/progress.h"
 #include "tool/tiling/tuning_file.h"
 
@@ -107,6 +109,9 @@ BuildResult compile(const Request& request, BuildOptions options) {
 /// Brings NAME.fatbin, NAME.h and NAME.c up to date. Returns BuildResult::compiled.
 size_t update(std::span<const fs::path> outputs, const Request& request,
               const BuildOptions& options) {
+  const Descriptor reservation = options.cache->reserve(digest({pack(request.fingerprint())}), [] {
+    if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "waiting for another build of this spec\n");
+  });
   Receipt receipt(*options.cache, request.fingerprint());
   if (const auto warnings = options.on_source ? std::nullopt : receipt.redeem(outputs)) {
     warn(*warnings);

@@ -1,17 +1,17 @@
 #include <fmt/format.h>
+#include <getopt.h>
 
-#include <boost/program_options.hpp>
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <sstream>
+#include <ranges>
+#include <span>
 
 #include "tool/cli/command.h"
 #include "tool/support/error.h"
 
 namespace foldsmith::cli {
 namespace {
-
-namespace po = boost::program_options;
 
 std::string overview() {
   std::string text =
@@ -25,60 +25,106 @@ std::string overview() {
   return text;
 }
 
-po::options_description describe_options(const Command& command) {
-  po::options_description options("options", 100);
-  for (const Option& option : command.options) {
-    const std::string name(option.name);
-    const std::string help(option.help);
-    if (option.value.empty()) {
-      options.add_options()(name.c_str(), help.c_str());
-    } else {
-      options.add_options()(name.c_str(),
-                            po::value<std::string>()->value_name(std::string(option.value)),
-                            help.c_str());
-    }
+/// One way to write an option.
+struct Spelling {
+  const Option* option;
+  std::string name;
+
+  std::string written() const { return (name.size() == 1 ? "-" : "--") + name; }
+};
+
+std::vector<Spelling> spellings_of(const Option& option) {
+  std::vector<Spelling> spellings;
+  for (const auto name : std::views::split(option.name, ',')) {
+    spellings.push_back({&option, {name.begin(), name.end()}});
   }
-  options.add_options()("help,h", "show this help");
-  return options;
+  return spellings;
 }
 
-Arguments parse(const Command& command, const std::vector<std::string>& words) {
-  const po::options_description options = describe_options(command);
-  std::vector<po::option> parsed;
-  try {
-    // No abbreviations: a new option must never change the meaning of a working command line.
-    parsed =
-        po::command_line_parser(words)
-            .options(options)
-            .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
-            .run()
-            .options;
-  } catch (const po::error& error) {
-    throw UsageError(error.what());
-  }
-  Arguments arguments;
-  for (const po::option& option : parsed) {
-    const std::string value = option.value.empty() ? "" : option.value.front();
-    (option.position_key >= 0 ? arguments.operands : arguments.options[option.string_key])
-        .push_back(value);
-  }
+std::string describe_options(const Command& command) {
+  std::string text = "options:\n";
   for (const Option& option : command.options) {
-    const auto given = arguments.options.find(option.name.substr(0, option.name.find(',')));
-    if (!option.repeats && given != arguments.options.end() && given->second.size() > 1) {
-      throw UsageError(fmt::format("--{} is given more than once", given->first));
+    std::string forms;
+    for (const Spelling& spelling : spellings_of(option)) {
+      forms += (forms.empty() ? "" : ", ") + spelling.written();
     }
+    text += fmt::format("  {:<26} {}\n", fmt::format("{} {}", forms, option.value), option.help);
   }
+  return text;
+}
+
+/// A command's options, as getopt_long takes them. For a long one it returns kFirstLong and its
+/// index.
+struct OptionTable {
+  static constexpr int kOperand = 1;
+  static constexpr int kFirstLong = 256;
+
+  std::vector<Spelling> spellings;
+  std::string letters = "-:";  ///< Operands come in order, and errors are ours to print.
+  std::vector<option> names;
+
+  explicit OptionTable(const Command& command) {
+    for (const Option& known : command.options) {
+      std::ranges::copy(spellings_of(known), std::back_inserter(spellings));
+    }
+    for (int code = kFirstLong; const auto& [known, name] : spellings) {
+      const bool is_switch = known->value.empty();
+      if (name.size() == 1) letters += name + (is_switch ? "" : ":");
+      names.push_back({name.c_str(), is_switch ? no_argument : required_argument, nullptr, code++});
+    }
+    names.push_back({});
+  }
+
+  const Spelling* find(int code) const {
+    if (code >= kFirstLong) return &spellings[code - kFirstLong];
+    const auto found =
+        std::ranges::find(spellings, std::string(1, static_cast<char>(code)), &Spelling::name);
+    return found == spellings.end() ? nullptr : &*found;
+  }
+};
+
+/// `words` starts with the command's name.
+Arguments parse(const Command& command, std::span<char*> words) {
+  const OptionTable table(command);
+  Arguments arguments;
+  while (optind < std::ssize(words)) {
+    const std::string_view word = words[optind];
+    const int code = getopt_long(static_cast<int>(words.size()), words.data(),
+                                 table.letters.c_str(), table.names.data(), nullptr);
+    if (code == -1) break;
+    if (code == OptionTable::kOperand) {
+      arguments.operands.emplace_back(optarg);
+      continue;
+    }
+    const Spelling* spelling = table.find(code == '?' || code == ':' ? optopt : code);
+    const std::string_view typed = word.substr(0, word.find('='));
+    // No abbreviations: a new option must never change the meaning of a working command line.
+    if (spelling == nullptr || (word.starts_with("--") && typed != spelling->written())) {
+      throw UsageError(fmt::format("unrecognised option '{}'", typed));
+    }
+    if (code == '?') throw UsageError(fmt::format("{} takes no value", typed));
+    const std::string_view value = optarg == nullptr ? "" : optarg;
+    const bool took_next_option = optarg == words[optind - 1] && value.starts_with("--");
+    if (code == ':' || took_next_option || word == spelling->written() + "=") {
+      throw UsageError(fmt::format("{} needs a value", spelling->written()));
+    }
+    const std::string key = spellings_of(*spelling->option).front().name;
+    if (arguments.has(key) && !spelling->option->repeats && key != "help") {
+      throw UsageError(fmt::format("--{} is given more than once", key));
+    }
+    arguments.options[key].emplace_back(value);
+  }
+  arguments.operands.insert(arguments.operands.end(), words.begin() + optind, words.end());
   return arguments;
 }
 
-int run_command(const Command& command, const std::vector<std::string>& words) {
+int run_command(Command command, std::span<char*> words) {
+  command.options.push_back({"help,h", "", "show this help"});
   const Arguments arguments = parse(command, words);
   const std::string usage =
       fmt::format("usage: foldsmith {} {} [OPTIONS]", command.name, command.operands);
   if (arguments.has("help")) {
-    std::ostringstream options;
-    options << describe_options(command);
-    fmt::print("{}\n\n{}\n\n{}\nexamples:\n{}", usage, command.summary, options.str(),
+    fmt::print("{}\n\n{}\n\n{}\nexamples:\n{}", usage, command.summary, describe_options(command),
                command.examples);
     return 0;
   }
@@ -92,9 +138,9 @@ int run_command(const Command& command, const std::vector<std::string>& words) {
   return command.run(arguments);
 }
 
-int run(const std::vector<std::string>& words) {
+int run(std::span<char*> words) {
   if (words.empty()) throw UsageError("no command given\n\n" + overview());
-  const std::string& name = words.front();
+  const std::string_view name = words.front();
   if (name == "--version") {
     fmt::print("foldsmith {}\n", FOLDSMITH_VERSION);
     return 0;
@@ -104,7 +150,7 @@ int run(const std::vector<std::string>& words) {
     return 0;
   }
   for (const Command& command : commands()) {
-    if (command.name == name) return run_command(command, {words.begin() + 1, words.end()});
+    if (command.name == name) return run_command(command, words);
   }
   throw UsageError(fmt::format("unknown command '{}'\n\n{}", name, overview()));
 }

@@ -1,11 +1,14 @@
-foldsmith_add_component(compile foldsmith_tiling foldsmith_support ${CMAKE_DL_LIBS})
+foldsmith_add_component(compile foldsmith_target foldsmith_support ${CMAKE_DL_LIBS})
 
-# comgr is opened at run time (see comgr.h), so only its header and its place are needed here.
-get_target_property(comgr_file amd_comgr LOCATION)
-cmake_path(GET comgr_file PARENT_PATH comgr_folder)
-set(FOLDSMITH_COMGR_LIBRARY "${comgr_folder}/libamd_comgr.so.${amd_comgr_VERSION_MAJOR}"
-    CACHE INTERNAL "The comgr that the tool opens unless it carries its own")
-target_include_directories(foldsmith_compile SYSTEM PUBLIC
-                           "$<TARGET_PROPERTY:amd_comgr,INTERFACE_INCLUDE_DIRECTORIES>")
-target_compile_definitions(foldsmith_compile PRIVATE
-                           FOLDSMITH_COMGR_LIBRARY="${FOLDSMITH_COMGR_LIBRARY}")
+# comgr is found at run time (see comgr_library.cpp), first in lib/foldsmith. If there is one now, a
+# link there makes the tool go on using it.
+find_library(FOLDSMITH_COMGR_LIBRARY NAMES libamd_comgr.so.3 libamd_comgr.so.2 NAMES_PER_DIR
+             HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES lib NO_CMAKE_SYSTEM_PATH
+             DOC "The comgr that the tool prefers")
+function(foldsmith_link_to_comgr prefix)
+  if(FOLDSMITH_COMGR_LIBRARY)
+    file(MAKE_DIRECTORY "${prefix}/lib/foldsmith")
+    file(CREATE_LINK "${FOLDSMITH_COMGR_LIBRARY}" "${prefix}/lib/foldsmith/libamd_comgr.so" SYMBOLIC)
+  endif()
+endfunction()
+foldsmith_link_to_comgr("${PROJECT_BINARY_DIR}")

@@ -18,6 +18,8 @@
 // FOLDER/foldsmith-v1/ab/cdef... holds digest({key, value}) and then the value of key abcdef...
 // The file `usage` beside those folders has one byte for each block in use. Appending to it is
 // atomic and its length is the total, so nothing has to be listed until the bound is reached.
+// A reservation is a lock on one byte of the empty file `reserved`, at an offset taken from the
+// key.
 
 namespace foldsmith {
 namespace {
@@ -99,6 +101,23 @@ void Cache::store(const std::string& key, std::string_view value) {
   } catch (const Error& error) {
     failure_ = error.what();
   }
+}
+
+Descriptor Cache::reserve(const std::string& key,
+                          const std::function<void()>& before_waiting) const {
+  if (folder_.empty()) return Descriptor();
+  std::error_code ignored;
+  create_directories(folder_, ignored);
+  Descriptor file(open((folder_ / "reserved").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  const struct flock byte = {.l_type = F_WRLCK,
+                             .l_whence = SEEK_SET,
+                             .l_start = std::stol(key.substr(0, 15), nullptr, 16),
+                             .l_len = 1};
+  if (file && fcntl(file.get(), F_SETLK, &byte) != 0 && (errno == EAGAIN || errno == EACCES)) {
+    before_waiting();
+    fcntl(file.get(), F_SETLKW, &byte);
+  }
+  return file;
 }
 
 void Cache::account_for(uint64_t bytes) const {

@@ -2,14 +2,17 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "tool/support/descriptor.h"
+
 namespace foldsmith {
 
 /// Compiler results on disk, by the digest() of everything that went into them. Any number of
-/// processes may share a folder, without locks. Trouble with the folder never fails a build.
+/// processes may share a folder. Trouble with the folder never fails a build.
 class Cache {
  public:
   static constexpr uint64_t kDefaultMaxBytes = uint64_t{1} << 30;
@@ -27,6 +30,10 @@ class Cache {
 
   /// Evicts the entries that were used longest ago if the cache outgrows its bound.
   void store(const std::string& key, std::string_view value);
+
+  /// Waits until no other process has reserved this key, so that builds which start together
+  /// compile once. It only saves work. The reservation ends with the result, or with the process.
+  Descriptor reserve(const std::string& key, const std::function<void()>& before_waiting) const;
 
   /// Why store() has stopped storing; empty while it works.
   const std::string& failure() const { return failure_; }

@@ -70,7 +70,7 @@ EntryInfo read_entry(const Metadata& kernel) {
 }
 
 comgr::Data as_data(std::string_view elf) {
-  return comgr::make_data(AMD_COMGR_DATA_KIND_EXECUTABLE, "the code object", elf);
+  return comgr::make_data(comgr::DataKind::kExecutable, "the code object", elf);
 }
 
 std::string target_of(const comgr::Data& data) {
@@ -90,18 +90,18 @@ struct Function {
   uint64_t size = 0;
 };
 
-amd_comgr_status_t collect_function(amd_comgr_symbol_t symbol, void* functions) {
-  amd_comgr_symbol_type_t type = AMD_COMGR_SYMBOL_TYPE_UNKNOWN;
-  FOLDSMITH_COMGR(symbol_get_info)(symbol, AMD_COMGR_SYMBOL_INFO_TYPE, &type);
-  if (type != AMD_COMGR_SYMBOL_TYPE_FUNC) return AMD_COMGR_STATUS_SUCCESS;
+comgr::Status collect_function(comgr::SymbolHandle symbol, void* functions) {
+  comgr::SymbolType type = comgr::SymbolType::kNone;
+  FOLDSMITH_COMGR(symbol_get_info)(symbol, comgr::SymbolInfo::kType, &type);
+  if (type != comgr::SymbolType::kFunction) return comgr::Status::kSuccess;
   size_t length = 0;
-  FOLDSMITH_COMGR(symbol_get_info)(symbol, AMD_COMGR_SYMBOL_INFO_NAME_LENGTH, &length);
+  FOLDSMITH_COMGR(symbol_get_info)(symbol, comgr::SymbolInfo::kNameLength, &length);
   Function function{.name = std::string(length, '\0')};
-  FOLDSMITH_COMGR(symbol_get_info)(symbol, AMD_COMGR_SYMBOL_INFO_NAME, function.name.data());
-  FOLDSMITH_COMGR(symbol_get_info)(symbol, AMD_COMGR_SYMBOL_INFO_VALUE, &function.address);
-  FOLDSMITH_COMGR(symbol_get_info)(symbol, AMD_COMGR_SYMBOL_INFO_SIZE, &function.size);
+  FOLDSMITH_COMGR(symbol_get_info)(symbol, comgr::SymbolInfo::kName, function.name.data());
+  FOLDSMITH_COMGR(symbol_get_info)(symbol, comgr::SymbolInfo::kValue, &function.address);
+  FOLDSMITH_COMGR(symbol_get_info)(symbol, comgr::SymbolInfo::kSize, &function.size);
   static_cast<std::vector<Function>*>(functions)->push_back(std::move(function));
-  return AMD_COMGR_STATUS_SUCCESS;
+  return comgr::Status::kSuccess;
 }
 
 /// What comgr's disassembler reads and writes.

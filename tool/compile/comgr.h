@@ -1,43 +1,37 @@
 #pragma once
 
-#include <amd_comgr/amd_comgr.h>
-
 #include <string>
 #include <string_view>
 #include <utility>
 
-// comgr's C API, with ownership and error handling. The library is opened on first use, because
-// loading it takes several times as long as a whole build that finds everything in the cache.
+#include "tool/compile/comgr_api.h"
+#include "tool/compile/comgr_library.h"
+
+// comgr's C API, with ownership and error handling.
 
 /// Calls amd_comgr_NAME, as in FOLDSMITH_COMGR(get_version)(&major, &minor).
 #define FOLDSMITH_COMGR(name)                                                \
   ([] {                                                                      \
     static void* const entry = ::foldsmith::comgr::find("amd_comgr_" #name); \
-    return reinterpret_cast<decltype(&amd_comgr_##name)>(entry);             \
+    return reinterpret_cast<::foldsmith::comgr::api::name*>(entry);          \
   }())
 
 namespace foldsmith::comgr {
 
-/// The library that a packaged tool carries, or else the one that it was built against.
-const std::string& library_path();
-
-/// Opens the library, unless it is open. Throws Error.
-void* open_library();
-
-/// The address of one of the library's functions. Throws Error.
-void* find(const char* name);
+/// That of the open library.
+const Numbering& numbering();
 
 /// Throws Error, which says that comgr could not do `what`, unless `status` is success.
-void check(amd_comgr_status_t status, std::string_view what);
+void check(Status status, std::string_view what);
 
-void release(amd_comgr_data_t handle);
-void release(amd_comgr_data_set_t handle);
-void release(amd_comgr_action_info_t handle);
-void release(amd_comgr_metadata_node_t handle);
-void release(amd_comgr_disassembly_info_t handle);
+void release(DataHandle handle);
+void release(DataSetHandle handle);
+void release(ActionHandle handle);
+void release(MetadataHandle handle);
+void release(DisassemblerHandle handle);
 
 /// Owns one comgr object.
-template <typename Handle>
+template <typename HandleType>
 class Owned {
  public:
   Owned() = default;
@@ -47,19 +41,19 @@ class Owned {
     if (handle_.handle != 0) release(handle_);
   }
 
-  Handle get() const { return handle_; }
+  HandleType get() const { return handle_; }
   /// For the call that creates the object.
-  Handle* out() { return &handle_; }
+  HandleType* out() { return &handle_; }
 
  private:
-  Handle handle_{};
+  HandleType handle_{};
 };
 
-using Data = Owned<amd_comgr_data_t>;
-using DataSet = Owned<amd_comgr_data_set_t>;
-using ActionInfo = Owned<amd_comgr_action_info_t>;
-using Metadata = Owned<amd_comgr_metadata_node_t>;
-using Disassembler = Owned<amd_comgr_disassembly_info_t>;
+using Data = Owned<DataHandle>;
+using DataSet = Owned<DataSetHandle>;
+using ActionInfo = Owned<ActionHandle>;
+using Metadata = Owned<MetadataHandle>;
+using Disassembler = Owned<DisassemblerHandle>;
 
 /// What comgr puts before a target ID to name an ISA.
 inline constexpr std::string_view kIsaPrefix = "amdgcn-amd-amdhsa--";
@@ -68,6 +62,6 @@ inline constexpr std::string_view kIsaPrefix = "amdgcn-amd-amdhsa--";
 /// and which comgr 2.8 garbles.
 std::string disassembly_isa(std::string_view target_id);
 
-Data make_data(amd_comgr_data_kind_t kind, const std::string& name, std::string_view bytes);
+Data make_data(DataKind kind, const std::string& name, std::string_view bytes);
 
 }  // namespace foldsmith::comgr

@@ -12,12 +12,14 @@ namespace foldsmith {
 namespace {
 
 using comgr::check;
+using comgr::DataKind;
+using comgr::numbering;
 
 /// The first item of this kind; empty if there is none.
-std::string first_of(const comgr::DataSet& set, amd_comgr_data_kind_t kind) {
+std::string first_of(const comgr::DataSet& set, DataKind kind) {
   comgr::Data data;
   if (FOLDSMITH_COMGR(action_data_get_data)(set.get(), kind, 0, data.out()) !=
-      AMD_COMGR_STATUS_SUCCESS) {
+      comgr::Status::kSuccess) {
     return {};
   }
   size_t size = 0;
@@ -44,23 +46,22 @@ class Action {
           "take the flags");
   }
 
-  amd_comgr_action_info_t info() const { return info_.get(); }
+  comgr::ActionHandle info() const { return info_.get(); }
 
-  void add(amd_comgr_data_kind_t kind, const std::string& name, std::string_view bytes) {
+  void add(DataKind kind, const std::string& name, std::string_view bytes) {
     check(FOLDSMITH_COMGR(data_set_add)(inputs_.get(), comgr::make_data(kind, name, bytes).get()),
           "add " + name);
   }
 
-  std::string run(amd_comgr_action_kind_t kind, amd_comgr_data_kind_t output,
-                  std::string_view verb) const {
+  std::string run(int kind, DataKind output, std::string_view verb) const {
     comgr::DataSet outputs;
     check(FOLDSMITH_COMGR(create_data_set)(outputs.out()), "create a data set");
-    const amd_comgr_status_t status =
+    const comgr::Status status =
         FOLDSMITH_COMGR(do_action)(kind, info_.get(), inputs_.get(), outputs.get());
     std::string bytes = first_of(outputs, output);
-    if (status != AMD_COMGR_STATUS_SUCCESS || bytes.empty()) {
+    if (status != comgr::Status::kSuccess || bytes.empty()) {
       throw Error(fmt::format("comgr {} cannot {} for {}:\n{}", compiler_version(), verb, target_,
-                              first_of(outputs, AMD_COMGR_DATA_KIND_LOG)));
+                              first_of(outputs, DataKind::kLog)));
     }
     return bytes;
   }
@@ -101,9 +102,8 @@ std::vector<std::string> code_generation_flags(const Target& target) {
 std::string assemble_object(std::string_view source, const Target& target) {
   const std::string flag = code_object_version_flag(target);
   Action action(target, {&flag, 1});
-  action.add(AMD_COMGR_DATA_KIND_SOURCE, "kernel.s", source);
-  return action.run(AMD_COMGR_ACTION_ASSEMBLE_SOURCE_TO_RELOCATABLE,
-                    AMD_COMGR_DATA_KIND_RELOCATABLE, "assemble");
+  action.add(DataKind::kSource, "kernel.s", source);
+  return action.run(numbering().assemble_source_to_relocatable, DataKind::kRelocatable, "assemble");
 }
 
 /// `stop_at` is the option of Clang's front end that says what to emit.
@@ -118,37 +118,36 @@ std::string run_clang(std::string_view source, const Target& target, const Compi
   // LLVM cannot read back the use-list orders that it prints.
   flags.insert(flags.end(), {"-Xclang", stop_at, "-Xclang", "-no-emit-llvm-uselists"});
   Action action(target, flags);
-  check(FOLDSMITH_COMGR(action_info_set_language)(action.info(), AMD_COMGR_LANGUAGE_HIP),
-        "compile HIP");
-#if AMD_COMGR_INTERFACE_VERSION_MAJOR >= 3
-  check(
-      FOLDSMITH_COMGR(action_info_set_device_lib_linking)(action.info(), options.device_libraries),
-      "link its device libraries");
-#endif
-  action.add(AMD_COMGR_DATA_KIND_SOURCE, "kernel.hip", source);
+  check(FOLDSMITH_COMGR(action_info_set_language)(action.info(), numbering().hip), "compile HIP");
+  // Version 2 links them unless the flags forbid it.
+  if (comgr::open_library().major >= 3) {
+    check(FOLDSMITH_COMGR(action_info_set_device_lib_linking)(action.info(),
+                                                              options.device_libraries),
+          "link its device libraries");
+  }
+  action.add(DataKind::kSource, "kernel.hip", source);
   for (const DeviceHeader& header : options.headers) {
-    action.add(AMD_COMGR_DATA_KIND_INCLUDE, std::string(header.name), header.text);
+    action.add(DataKind::kInclude, std::string(header.name), header.text);
   }
   // Unlike the other action, this one does not first write seventy device libraries to disk.
   if (!options.device_libraries) {
-    return action.run(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, AMD_COMGR_DATA_KIND_BC, "compile");
+    return action.run(numbering().compile_source_to_bc, DataKind::kBitcode, "compile");
   }
-  return action.run(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_RELOCATABLE, AMD_COMGR_DATA_KIND_RELOCATABLE,
-                    "compile");
+  return action.run(numbering().compile_source_to_relocatable, DataKind::kRelocatable, "compile");
 }
 
 Action code_generator(std::string_view ir, const Target& target) {
   std::vector<std::string> flags = code_generation_flags(target);
   flags.insert(flags.end(), {"-O3", "-Xclang", "-disable-llvm-passes", "--no-default-config"});
   Action action(target, flags);
-  action.add(AMD_COMGR_DATA_KIND_BC, "kernel.ll", target.generic ? for_code_object_v6(ir) : ir);
+  action.add(DataKind::kBitcode, "kernel.ll", target.generic ? for_code_object_v6(ir) : ir);
   return action;
 }
 
 Action linker(std::span<const std::string> objects, const Target& target, const std::string& flag) {
   Action action(target, {&flag, 1});
   for (size_t i = 0; i < objects.size(); ++i) {
-    action.add(AMD_COMGR_DATA_KIND_RELOCATABLE, fmt::format("{}.o", i), objects[i]);
+    action.add(DataKind::kRelocatable, fmt::format("{}.o", i), objects[i]);
   }
   return action;
 }
@@ -190,7 +189,7 @@ std::string optimise(std::string_view source, const Target& ancestor,
 
 std::string generate_assembly(std::string_view ir, const Target& target) {
   return code_generator(ir, target)
-      .run(AMD_COMGR_ACTION_CODEGEN_BC_TO_ASSEMBLY, AMD_COMGR_DATA_KIND_SOURCE, "generate code");
+      .run(numbering().codegen_bc_to_assembly, DataKind::kSource, "generate code");
 }
 
 std::string generate_object(std::string_view ir, const Target& target) {
@@ -198,8 +197,7 @@ std::string generate_object(std::string_view ir, const Target& target) {
     return assemble_object(add_scalar_waits(generate_assembly(ir, target)), target);
   }
   return code_generator(ir, target)
-      .run(AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE, AMD_COMGR_DATA_KIND_RELOCATABLE,
-           "generate code");
+      .run(numbering().codegen_bc_to_relocatable, DataKind::kRelocatable, "generate code");
 }
 
 std::string link_objects(std::span<const std::string> objects, const Target& target) {
@@ -208,15 +206,14 @@ std::string link_objects(std::span<const std::string> objects, const Target& tar
   // The linker's threads would outlive the call, and a later fork would wait for them for ever.
   if (objects.size() <= kMostInputs) {
     return linker(objects, target, "-Wl,--threads=1")
-        .run(AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE, AMD_COMGR_DATA_KIND_EXECUTABLE,
-             "link");
+        .run(numbering().link_relocatable_to_executable, DataKind::kExecutable, "link");
   }
   std::vector<std::string> groups;
   for (size_t first = 0; first < objects.size(); first += kMostInputs) {
     const auto group = objects.subspan(first, std::min(kMostInputs, objects.size() - first));
-    groups.push_back(linker(group, target, "--threads=1")
-                         .run(AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_RELOCATABLE,
-                              AMD_COMGR_DATA_KIND_RELOCATABLE, "link"));
+    groups.push_back(
+        linker(group, target, "--threads=1")
+            .run(numbering().link_relocatable_to_relocatable, DataKind::kRelocatable, "link"));
   }
   return link_objects(groups, target);
 }
@@ -233,10 +230,8 @@ std::string assemble(std::string_view source, const Target& target) {
 }
 
 std::string compiler_version() {
-  size_t major = 0;
-  size_t minor = 0;
-  FOLDSMITH_COMGR(get_version)(&major, &minor);
-  return fmt::format("{}.{}", major, minor);
+  const comgr::Library& library = comgr::open_library();
+  return fmt::format("{}.{}", library.major, library.minor);
 }
 
 std::vector<std::string> compiler_processors() {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tool/emit/device_headers.h"
+#include "tool/compile/device_header.h"
 #include "tool/target/target.h"
 
 // Compiles in the calling process, one action at a time however many threads call. Every function

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "tool/compile/comgr.h"
+#include "tool/compile/comgr_library.h"
 #include "tool/compile/compiler.h"
 #include "tool/support/digest.h"
 #include "tool/support/pack.h"

@@ -1,14 +1,10 @@
 #pragma once
 
 #include <span>
-#include <string_view>
+
+#include "tool/compile/device_header.h"
 
 namespace foldsmith {
-
-struct DeviceHeader {
-  std::string_view name;
-  std::string_view text;
-};
 
 /// The files in templates/.
 std::span<const DeviceHeader> device_headers();

@@ -98,16 +98,16 @@ Isa isa_of(const std::string& target) {
 Program::Program(std::string_view elf, std::string target)
     : target_(std::move(target)),
       isa_(isa_of(target_)),
-      data_(comgr::make_data(AMD_COMGR_DATA_KIND_EXECUTABLE, "the code object", elf)),
+      data_(comgr::make_data(comgr::DataKind::kExecutable, "the code object", elf)),
       image_(load_segments(elf)) {}
 
 Range Program::symbol(const std::string& name) {
   if (const auto known = symbols_.find(name); known != symbols_.end()) return known->second;
-  amd_comgr_symbol_t handle{};
+  comgr::SymbolHandle handle{};
   comgr::check(FOLDSMITH_COMGR(symbol_lookup)(data_.get(), name.c_str(), &handle), "find " + name);
   Range range;
-  FOLDSMITH_COMGR(symbol_get_info)(handle, AMD_COMGR_SYMBOL_INFO_VALUE, &range.address);
-  FOLDSMITH_COMGR(symbol_get_info)(handle, AMD_COMGR_SYMBOL_INFO_SIZE, &range.bytes);
+  FOLDSMITH_COMGR(symbol_get_info)(handle, comgr::SymbolInfo::kValue, &range.address);
+  FOLDSMITH_COMGR(symbol_get_info)(handle, comgr::SymbolInfo::kSize, &range.bytes);
   if (!image_->in_bounds(kImageAddress + range.address, range.bytes)) {
     throw Error(name + " lies outside the code object");
   }
@@ -138,7 +138,7 @@ std::unique_ptr<Instruction> Program::decode_at(uint64_t address) {
   if (Disassembly::read(address, reinterpret_cast<char*>(&first_word), bytes, &disassembly) <
           bytes ||
       FOLDSMITH_COMGR(disassemble_instruction)(disassembler_.get(), address, &disassembly,
-                                               &bytes) != AMD_COMGR_STATUS_SUCCESS) {
+                                               &bytes) != comgr::Status::kSuccess) {
     disassembly.text = kNotAnInstruction;
     bytes = sizeof first_word;
   }

@@ -40,9 +40,22 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
+# A wheel has the tool and the simulator inside the package. Elsewhere links lead to them.
+function(foldsmith_link_programs folder way_up)
+  foreach(program IN ITEMS bin/foldsmith lib/libfoldsmith_sim.so)
+    cmake_path(GET program PARENT_PATH subfolder)
+    file(MAKE_DIRECTORY "${folder}/${subfolder}")
+    file(CREATE_LINK "../${way_up}/${program}" "${folder}/${program}" SYMBOLIC)
+  endforeach()
+endfunction()
+foldsmith_link_programs("${package}" ../..)
+
 if(SKBUILD)
   install(TARGETS foldsmith_python LIBRARY DESTINATION foldsmith)
 elseif(FOLDSMITH_INSTALL)
+  foldsmith_link_programs("${CMAKE_CURRENT_BINARY_DIR}/installed" ../../..)
+  install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/installed/" DESTINATION lib/python/foldsmith
+          COMPONENT python)
   install(TARGETS foldsmith_python LIBRARY DESTINATION lib/python/foldsmith COMPONENT python)
   install(FILES ${modules} DESTINATION lib/python/foldsmith COMPONENT python)
 endif()

@@ -6,9 +6,21 @@
 `help(lib.rms_norm)` describes a kernel.
 """
 
+from foldsmith._build import SpecError, build
 from foldsmith._errors import Error
 from foldsmith._library import Library, load
 from foldsmith._native import Array, empty_cache, to_device, version
+from foldsmith._simulate import simulate
 
-__all__ = ["Array", "Error", "Library", "empty_cache", "load", "to_device"]
+__all__ = [
+    "Array",
+    "Error",
+    "Library",
+    "SpecError",
+    "build",
+    "empty_cache",
+    "load",
+    "simulate",
+    "to_device",
+]
 __version__: str = version

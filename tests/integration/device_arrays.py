@@ -1,7 +1,6 @@
 """Stand-ins for a framework's arrays: simulator memory behind DLPack, written with ctypes."""
 
 import ctypes
-import os
 import sys
 from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_int, c_int64, c_size_t, c_void_p
 from typing import Any, ClassVar
@@ -15,10 +14,12 @@ ROCM = 10
 TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 
 
-def use_simulator(devices: str) -> None:
-    """Makes `import foldsmith` find the build's package, and that the simulator."""
-    os.environ.update(FOLDSMITH_HIP_LIBRARY=str(SIMULATOR), FOLDSMITH_SIM_DEVICES=devices)
+def use_simulator(devices: str = "gfx942@4,gfx1100@4") -> None:
+    """Makes `import foldsmith` find the build's package. One session has one set of devices."""
     sys.path.insert(0, str(BUILD / "python"))
+    import foldsmith
+
+    foldsmith.simulate(devices)
 
 
 def hip(call: str, *arguments: object) -> None:

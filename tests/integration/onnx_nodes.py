@@ -19,8 +19,8 @@ from device_arrays import use_simulator
 from harness import SOURCE, TOOL
 from onnx_translations import TRANSLATORS, Array, Node, NotExpressibleError, Step, translate
 
-TARGETS = ("gfx942", "gfx1100")  # Waves of 64 and of 32 lanes.
-use_simulator(",".join(TARGETS))
+TARGETS = ("gfx942", "gfx1100")  # The simulated devices: waves of 64 and of 32 lanes.
+use_simulator()
 
 import foldsmith  # noqa: E402
 

@@ -31,7 +31,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 if not any((BUILD / "python/foldsmith").glob("_native*.so")):
     raise unittest.SkipTest("the Python package is not built")
-use_simulator("gfx942@4,gfx1100@4")
+use_simulator()
 
 import foldsmith  # noqa: E402
 import ml_dtypes  # noqa: E402

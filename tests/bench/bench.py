@@ -1,23 +1,29 @@
-"""Measures foldsmith beside rocPRIM, and rewrites the figures in docs/performance.md."""
+"""Measures foldsmith beside Triton and rocPRIM, and rewrites the figures in docs/performance.md."""
 
 import argparse
 import os
 import sys
 import time
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
+import beside_triton
 import fusion
 import segments
 import sweep
 import sweep_report
 import timed
 import top_k
+import triton_report
 from peers import find_peers
 from project import TARGETS, WORK, BenchError
-from report import PLOT, write_section
-from sweep_cases import Case, draw_cases
+from report import PLOT, README, write_section
+from row_cases import draw_row_cases
+from sweep_cases import draw_cases
 
 import recipes
 
+Case = TypeVar("Case")
 TIMED = {
     "build": timed.run_build,
     "scale": timed.run_scale,
@@ -31,10 +37,10 @@ SIMULATED = {
     "fusion": fusion.run,
     "segments": segments.run,
 }
-SECTIONS = ("sweep", *SIMULATED, "simulator", *TIMED)
+SECTIONS = ("triton", "sweep", *SIMULATED, "simulator", *TIMED)
 
 
-def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
@@ -43,10 +49,11 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; default: all")
     add("--print-only", action="store_true", help="leave the docs as they are")
-    add("--seed", type=int, default=1, help="draws the sweep's cases")
+    add("--seed", type=int, default=1, help="draws the cases of triton and sweep")
     add("--case", action="append", help="only cases whose kind or name holds this text")
     add("--target", action="append", choices=TARGETS, help="for the simulated sections")
     add("--no-peer", action="store_true", help="leave rocPRIM out of the sweep")
+    add("--whole", action="store_true", help="beside Triton, simulate every workgroup")
     add("-j", dest="jobs", type=int, default=min(4, len(os.sched_getaffinity(0))))
     arguments = parser.parse_args()
 
@@ -57,38 +64,53 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
     is_partial = arguments.case or arguments.target or arguments.no_peer
     arguments.print_only = arguments.print_only or is_partial
     arguments.sections = arguments.sections or (["sweep"] if is_partial else SECTIONS)
-
-    texts = arguments.case or [""]
-    cases = [c for c in draw_cases(arguments.seed) if any(t in f"{c.kind} {c}" for t in texts)]
-    if not cases:
-        parser.error(f"no case holds {' or '.join(map(repr, texts))}")
-    return arguments, cases
+    return arguments
 
 
-def run_section(section: str, arguments: argparse.Namespace, cases: list[Case]) -> str:
+def chosen(cases: Mapping[Case, str], texts: Sequence[str] | None) -> list[Case]:
+    """Those whose description holds one of the texts."""
+    kept = [case for case, words in cases.items() if any(t in words for t in texts or [""])]
+    if not kept:
+        raise BenchError(f"no case holds {' or '.join(map(repr, texts or []))}")
+    return kept
+
+
+def run_triton(arguments: argparse.Namespace, targets: Sequence[str]) -> str:
+    drawn = (c for c in draw_row_cases(arguments.seed) if any(map(c.kernel.runs_on, targets)))
+    cases = chosen({case: str(case) for case in drawn}, arguments.case)
+    results = beside_triton.run(cases, targets, arguments.jobs, arguments.whole)
+    print(triton_report.every_run(results))
+    if not arguments.print_only:
+        PLOT.write_text(triton_report.plot(results))
+        write_section("headline", triton_report.headline(results), README)
+    return triton_report.summary(results, arguments.seed)
+
+
+def run_section(section: str, arguments: argparse.Namespace) -> str:
     targets = list(dict.fromkeys(arguments.target or TARGETS))
+    if section == "triton":
+        return run_triton(arguments, targets)
     if section in TIMED:
         return TIMED[section]()
     if section in SIMULATED:
         return SIMULATED[section](targets, arguments.jobs)
+    cases = chosen({c: f"{c.kind} {c}" for c in draw_cases(arguments.seed)}, arguments.case)
     if section == "simulator":
         return timed.run_simulator(cases, targets)
     results = sweep.run(cases, targets, [] if arguments.no_peer else find_peers(), arguments.jobs)
     print(sweep_report.every_run(results), sweep_report.misses(results), sep="\n")
-    if not arguments.print_only:
-        PLOT.write_text(sweep_report.plot(results))
     return sweep_report.summary(results, arguments.seed)
 
 
 def main() -> int:
-    arguments, cases = parse_arguments()
+    arguments = parse_arguments()
     WORK.mkdir(parents=True, exist_ok=True)
     status = 0
     for section in arguments.sections:
         print(f"## {section}\n", flush=True)
         start = time.perf_counter()
         try:
-            text = run_section(section, arguments, cases)
+            text = run_section(section, arguments)
             print(text, flush=True)
             if not arguments.print_only:
                 write_section(section, text)

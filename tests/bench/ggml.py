@@ -1,12 +1,10 @@
 """Runs the kernels that Debian ships for llama.cpp in the simulator, launched as ggml 0.27 does."""
 
-import ctypes
 import mmap
 import re
 import shutil
 import struct
 from collections.abc import Iterator, Sequence
-from ctypes import byref, c_size_t, c_void_p
 
 from project import ROOT, TARGETS, BenchError, output_of
 from simulated import Array, Device, Run
@@ -59,19 +57,9 @@ def has_code_for(target: str) -> bool:
 
 
 def launch(device: Device, name: str, sizes: Sequence[int], arguments: bytes) -> Run:
-    """`sizes` are the grid's three, the workgroup's three, and the bytes of dynamic LDS."""
     code = (FOLDER / f"{name}-{device.target}.co").read_bytes()
     symbol = re.findall(SYMBOLS[name] + rb"\w*(?=\.kd)", code)[0]
-    module, function, size = c_void_p(), c_void_p(), c_size_t(len(arguments))
-    device.check(device.hip.hipModuleLoadData(byref(module), code))
-    device.check(device.hip.hipModuleGetFunction(byref(function), module, symbol))
-    buffer = ctypes.create_string_buffer(arguments)
-    extra = (c_void_p * 5)(1, ctypes.addressof(buffer), 2, ctypes.addressof(size), 3)
-    run = device.record(
-        lambda: device.check(device.hip.hipModuleLaunchKernel(function, *sizes, None, None, extra))
-    )
-    device.check(device.hip.hipModuleUnload(module))
-    return run
+    return device.launch(code, symbol, sizes, arguments)
 
 
 def divisor(value: int) -> tuple[int, int, int]:

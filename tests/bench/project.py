@@ -11,6 +11,13 @@ WORK = BUILD / "bench"
 TARGETS = ("gfx90a", "gfx942", "gfx1100")
 KIB = 1 << 10
 MIB = 1 << 20
+# Vector instructions that a part can issue while its memory moves a KiB: CUs x clock on CDNA and
+# SIMDs x clock on RDNA, over the peak bandwidth. The parts are MI210, MI300X and RX 7900 XTX.
+BUDGETS = {
+    "gfx90a": 104 * 1.7e9 / 1.64e12 * KIB,
+    "gfx942": 304 * 2.1e9 / 5.3e12 * KIB,
+    "gfx1100": 192 * 2.5e9 / 0.96e12 * KIB,
+}
 
 
 class BenchError(Exception):

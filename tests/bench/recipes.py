@@ -14,16 +14,13 @@ from typing import Any
 
 import ggml
 import numpy as np
-from project import KIB, MIB, ROOT, BenchError, build_spec, output_of, tool, write_spec
+from project import BUDGETS, KIB, MIB, ROOT, BenchError, build_spec, output_of, tool, write_spec
 from report import Goal, goal_table, table
 from simulated import Array, Call, Device, Output, Run, run_ours
 
 WIDTHS = (128, 1000, 4096, 7168, 16384)
 LONG_WIDTHS = (128256, 1 << 20)
 PEER_WIDTH = 4096
-# Vector instructions that each part can issue while its memory moves a KiB at its peak.
-BUDGETS = {"gfx90a": 110, "gfx942": 123, "gfx1100": 512}
-UNDER_BUDGET = ("rms_norm", "layer_norm", "softmax")
 # These reduce across rows, so a few outputs share the whole device, in two launches.
 ACROSS_ROWS = ("batch_norm_stats", "fp8_per_tensor", "layer_norm_dparams", "rms_norm_dw")
 STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "i8": "i1", "i32": "i4", "i64": "i8"}
@@ -179,12 +176,16 @@ def at_most(
 def goals(results: Sequence[Result], with_scratch: int) -> list[Goal]:
     rows = [r for r in results if not r.case.kernel.startswith(ACROSS_ROWS)]
     usual = [r for r in rows if r.case.width in WIDTHS]
+    long = [r for r in rows if r.case.width in LONG_WIDTHS]
     across = [r for r in results if r not in rows]
     headline = [
         r
         for r in usual
         if (r.case.name, r.case.width, r.target) == ("rms_norm", PEER_WIDTH, "gfx942")
     ]
+
+    def launches(result: Result) -> float:
+        return len(result.run.launches)
 
     def loaded(result: Result) -> float:
         return result.main_bytes_loaded / result.main_bytes
@@ -194,20 +195,16 @@ def goals(results: Sequence[Result], with_scratch: int) -> list[Goal]:
         return result.run.instructions / result.peer.instructions
 
     return [
-        *at_most("launches, kernels that work on rows", 1, usual, lambda r: len(r.run.launches)),
-        *at_most("launches, those across rows", 2, across, lambda r: len(r.run.launches)),
-        *at_most("bytes loaded over the main input", 1.02, usual, loaded),
+        *at_most(f"launches, rows of up to {max(WIDTHS)}", 1, usual, launches),
+        *at_most("launches, longer rows", 2, long, launches),
+        *at_most("launches, kernels across rows", 2, across, launches),
+        *at_most(f"bytes loaded over the main input, up to {max(WIDTHS)}", 1.02, usual, loaded),
+        *at_most("the same, longer rows and across rows", 2.02, long + across, loaded),
         *at_most(
-            "bytes stored over the outputs",
+            "bytes stored over the outputs, rows",
             1.02,
             rows,
             lambda r: r.run.bytes_stored / r.output_bytes,
-        ),
-        *at_most(
-            "bytes loaded, rows of 128256 and longer",
-            2.02,
-            [r for r in rows if r.case.width in LONG_WIDTHS],
-            loaded,
         ),
         *(
             goal
@@ -220,12 +217,7 @@ def goals(results: Sequence[Result], with_scratch: int) -> list[Goal]:
             )
         ),
         *at_most("wave instructions a KiB, bf16 rms_norm", 118, headline, lambda r: r.per_kib),
-        *at_most(
-            f"share of the issue budget: {', '.join(UNDER_BUDGET)}",
-            1,
-            [r for r in usual if r.case.kernel in UNDER_BUDGET],
-            lambda r: r.budget_share,
-        ),
+        *at_most("share of the issue budget", 1, results, lambda r: r.budget_share),
         Goal("functions with scratch memory", "none", str(with_scratch), with_scratch == 0),
     ]
 
@@ -235,7 +227,7 @@ def budget_table(results: Sequence[Result], targets: Sequence[str]) -> str:
         own = {
             r.case.width: r.budget_share
             for r in results
-            if (r.case.name, r.target) == (name, target) and r.case.width in WIDTHS
+            if (r.case.name, r.target) == (name, target)
         }
         return f"{own[PEER_WIDTH]:.0%} ({max(own.values()):.0%})"
 

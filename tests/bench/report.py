@@ -4,10 +4,12 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from project import ROOT, BenchError
 
 PAGE = ROOT / "docs" / "performance.md"
+README = ROOT / "README.md"
 PLOT = ROOT / "docs" / "performance.svg"
 
 
@@ -33,20 +35,20 @@ def goal_table(goals: Iterable[Goal]) -> str:
     return table(("", "target", "measured", ""), rows)
 
 
-def write_section(name: str, text: str) -> None:
+def write_section(name: str, text: str, path: Path = PAGE) -> None:
     start, end = f"<!-- ./dev bench {name} -->", "<!-- end -->"
     pattern = f"{re.escape(start)}.*?{end}"
     page, found = re.subn(
-        pattern, lambda _: f"{start}\n{text}{end}", PAGE.read_text(), flags=re.DOTALL
+        pattern, lambda _: f"{start}\n{text}{end}", path.read_text(), flags=re.DOTALL
     )
     if found != 1:
-        raise BenchError(f"{PAGE} needs one {start} ... {end}")
-    PAGE.write_text(page)
+        raise BenchError(f"{path} needs one {start} ... {end}")
+    path.write_text(page)
 
 
 def plot_strips(title: str, strips: Mapping[str, Mapping[str, Sequence[float]]]) -> str:
     """An SVG with a tick for each ratio in strips[figure][target], on a logarithmic axis."""
-    left, right, top, strip_height, low, high = 30, 730, 56, 76, -6, 3
+    left, right, top, strip_height, low, high = 30, 730, 56, 76, -3, 2
     bottom = top + strip_height * len(strips)
 
     def x_of(ratio: float) -> str:

@@ -45,14 +45,15 @@ def longest_first(random: Random, size: int) -> Array:
     return np.sort(lengths[np.cumsum(lengths) < size])[::-1]
 
 
-RAGGED = (
+SKEWED = Case("one with 90%", 64, with_one_huge)
+CASES = (
     Case("mean 4", 1, partial(with_mean, 4)),
     Case("mean 64", 16, partial(with_mean, 64)),
     Case("mean 4096", 64, partial(with_mean, 4096)),
     Case("power law", 16, by_power_law),
+    SKEWED,
+    Case("power law, sorted", 16, longest_first),
 )
-SKEWED = Case("one with 90%", 64, with_one_huge)
-SORTED = Case("power law, sorted", 16, longest_first)
 
 
 @dataclass(frozen=True)
@@ -118,37 +119,26 @@ def measure(fatbin: Path, case: Case, target: str) -> Result:
 
 def goals(results: Sequence[Result], targets: Sequence[str]) -> list[Goal]:
     def goal(
-        what: str, limit: float, figure: Callable[[list[Result]], float], *cases: Case
+        what: str,
+        limit: float,
+        figure: Callable[[Result], float],
+        summary: Callable[[list[float]], float] = max,
     ) -> Goal:
-        names = [case.name for case in cases]
-        values = [
-            figure([r for r in results if r.target == target and r.case.name in names])
-            for target in targets
-        ]
+        values = [summary([figure(r) for r in results if r.target == target]) for target in targets]
         measured = ", ".join(f"{v:.3f} ({t})" for v, t in zip(values, targets, strict=True))
         return Goal(what, f"under {limit:.3g}", measured, max(values) < limit)
 
     return [
-        goal("lines over input, worst", 1.25, lambda rs: max(r.lines for r in rs), *RAGGED),
-        goal(
-            "instructions over rocPRIM's, worst",
-            1,
-            lambda rs: max(r.instructions for r in rs),
-            *RAGGED,
-        ),
-        goal(
-            "the same, geometric mean",
-            1 / 3,
-            lambda rs: geometric_mean(r.instructions for r in rs),
-            *RAGGED,
-        ),
-        goal(f"{SKEWED.name}: busiest workgroup", 4, lambda rs: rs[0].shares(rs[0].ours), SKEWED),
+        goal("lines over input, worst", 1.25, lambda r: r.lines),
+        goal("instructions over rocPRIM's, worst", 1, lambda r: r.instructions),
+        goal("the same, geometric mean", 1 / 3, lambda r: r.instructions, geometric_mean),
+        goal("busiest workgroup in CU shares, worst", 4, lambda r: r.shares(r.ours)),
     ]
 
 
 def run(targets: Sequence[str], jobs: int) -> str:
     fatbin = build_spec(HERE / "segments.toml", "--targets", ",".join(targets))
-    pairs = [(case, target) for case in (*RAGGED, SKEWED, SORTED) for target in targets]
+    pairs = [(case, target) for case in CASES for target in targets]
     with ProcessPoolExecutor(jobs) as pool:
         results = list(pool.map(partial(measure, fatbin), *zip(*pairs, strict=True)))
     header = ["lengths", "MiB", "target", "launches", "instructions", "over rocPRIM's"]

@@ -47,6 +47,8 @@ class LaunchRecord(ctypes.Structure):
         ("waves_loading_after_wait", c_uint64),
         ("longest_wave_instructions", c_uint64),
         ("most_workgroup_bytes_loaded", c_uint64),
+        ("longest_waves_summed", c_uint64),
+        ("round_trips", c_uint64),
     )
 
 
@@ -77,6 +79,8 @@ class Launch:
     vector_instructions: int
     vector_issue_slots: int
     longest_wave_instructions: int
+    round_trips: int
+    modelled_ns: int
     waves_loading_after_wait: int
     bytes_loaded: int
     bytes_stored: int
@@ -183,6 +187,19 @@ class Device:
         self.check(self.hip.hipDeviceSynchronize())
         return Run(launches, time.process_time() - start)
 
+    def launch(self, code: bytes, symbol: bytes, sizes: Sequence[int], arguments: bytes) -> Run:
+        """`sizes` are the grid's three, the workgroup's three, and the bytes of dynamic LDS."""
+        module, function, size = c_void_p(), c_void_p(), c_size_t(len(arguments))
+        self.check(self.hip.hipModuleLoadData(byref(module), code))
+        self.check(self.hip.hipModuleGetFunction(byref(function), module, symbol))
+        buffer = ctypes.create_string_buffer(arguments)
+        extra = (c_void_p * 5)(1, ctypes.addressof(buffer), 2, ctypes.addressof(size), 3)
+        run = self.record(
+            lambda: self.check(self.hip.hipModuleLaunchKernel(function, *sizes, None, None, extra))
+        )
+        self.check(self.hip.hipModuleUnload(module))
+        return run
+
     def describe(self, record: LaunchRecord) -> Launch:
         most_waves = self.units * SIMDS_PER_UNIT * record.max_waves_per_simd
         return Launch(
@@ -194,6 +211,8 @@ class Device:
             vector_instructions=record.vector_instructions,
             vector_issue_slots=record.vector_issue_slots,
             longest_wave_instructions=record.longest_wave_instructions,
+            round_trips=record.round_trips,
+            modelled_ns=record.modelled_ns,
             waves_loading_after_wait=record.waves_loading_after_wait,
             bytes_loaded=record.bytes_loaded,
             bytes_stored=record.bytes_stored,
@@ -227,6 +246,15 @@ def run_ours(
     device: Device, call: Call, inputs: Sequence[int], outputs: Sequence[Output]
 ) -> tuple[Run, list[Array]]:
     """Gives each output as a flat array."""
+    addresses = [
+        o.address or device.allocate(o.count * np.dtype(o.dtype).itemsize) for o in outputs
+    ]
+    return launch_ours(device, call, inputs, addresses), [
+        device.download(a, o.count, o.dtype) for a, o in zip(addresses, outputs, strict=True)
+    ]
+
+
+def launch_ours(device: Device, call: Call, inputs: Sequence[int], outputs: Sequence[int]) -> Run:
     loader = ctypes.CDLL(str(built("lib/libfoldsmith.so")))
     loader.foldsmith_last_error.restype = c_char_p
 
@@ -243,13 +271,10 @@ def run_ours(
         loader.foldsmith_workspace_size(kernel, dims, c_size_t(len(dims)), byref(workspace_bytes))
     )
 
-    addresses = [
-        o.address or device.allocate(o.count * np.dtype(o.dtype).itemsize) for o in outputs
-    ]
     scalars = [np.array(scalar) for scalar in call.scalars]
     lists: list[ctypes.Array[Any]] = [
         (c_void_p * len(inputs))(*inputs),
-        (c_void_p * len(outputs))(*addresses),
+        (c_void_p * len(outputs))(*outputs),
         dims,
         (c_void_p * len(scalars))(*(scalar.ctypes.data for scalar in scalars)),
     ]
@@ -258,9 +283,7 @@ def run_ours(
     arguments = Arguments((c_size_t * len(words))(*words))
     run = device.record(lambda: check(loader.foldsmith_launch(kernel, byref(arguments), None)))
     check(loader.foldsmith_close(library))
-    return run, [
-        device.download(a, o.count, o.dtype) for a, o in zip(addresses, outputs, strict=True)
-    ]
+    return run
 
 
 def run_peer(

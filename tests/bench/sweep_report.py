@@ -5,18 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from answers import element_bytes
-from project import KIB, MIB
-from report import Goal, goal_table, plot_strips, table
+from project import BUDGETS, KIB, MIB
+from report import Goal, goal_table, table
 from simulated import Run
 from sweep import Result
-
-# Vector instructions that a part can issue while its memory moves a KiB: CUs x clock on CDNA and
-# SIMDs x clock on RDNA, over the peak bandwidth. The parts are MI210, MI300X and RX 7900 XTX.
-BUDGETS = {
-    "gfx90a": 104 * 1.7e9 / 1.64e12 * KIB,
-    "gfx942": 304 * 2.1e9 / 5.3e12 * KIB,
-    "gfx1100": 192 * 2.5e9 / 0.96e12 * KIB,
-}
 
 
 @dataclass(frozen=True)
@@ -118,7 +110,9 @@ OVER_FIXED = Figure(
     2,
 )
 BYTES = Figure(
-    "bytes moved over the least, from 1 MiB", plain_from_size(1), lambda s: s.bytes_over_least
+    "bytes moved over the least, from 1 MiB, no recipes",
+    plain_from_size(1),
+    lambda s: s.bytes_over_least,
 )
 SLOTS = Figure(
     "issue slots over the budget, from 64 MiB",
@@ -128,15 +122,15 @@ SLOTS = Figure(
 FIGURES = (
     BYTES,
     Figure(
-        "lines read over the input, from 16 MiB",
+        "lines read over the input, from 16 MiB, no recipes",
         plain_from_size(16),
         lambda s: s.run.line_bytes / s.size,
         1.25,
     ),
     Figure("launches", lambda _: True, lambda s: len(s.run.launches), 2, style="{:.0f}"),
     Figure(
-        "vector instructions over the budget, from 64 MiB",
-        lambda s: plain_from_size(64)(s) and not is_bytes(s),
+        "vector instructions over the budget, from 64 MiB, 16 bits or more",
+        lambda s: from_size(64)(s) and not is_bytes(s),
         vector_share,
         0.5,
     ),
@@ -271,15 +265,3 @@ def every_run(results: Sequence[Result]) -> str:
 
     header = "run|function|launches|workgroups|a KiB|the peers'|of budget|bytes|longest wave"
     return table(header.split("|"), map(row, samples_of(results)))
-
-
-def plot(results: Sequence[Result]) -> str:
-    samples = samples_of(results)
-    strips = {}
-    for figure in (BYTES, SLOTS, OVER_PEER, OVER_FIXED):
-        ranked = figure.ranked(samples)
-        strips[figure.what] = {
-            target: [figure.of(s) for s in ranked if s.result.target == target]
-            for target in BUDGETS
-        }
-    return plot_strips("Every run of the sweep (simulated counts; lower is better)", strips)

@@ -146,6 +146,7 @@ def goals(
     routings: Sequence[Routing], selections: Sequence[Selection], skewed: Sequence[Skewed]
 ) -> list[Goal]:
     top_50 = [s for s in selections if s.k == 50]
+    top_1024 = [s for s in selections if s.k == 1024]
     figures: dict[tuple[str, float], Sequence[float]] = {
         ("routing, 8 of 256: launches", 1): [len(r.run.launches) for r in routings],
         ("routing: wave instructions over ggml's", 0.5): [
@@ -153,11 +154,13 @@ def goals(
         ],
         (f"50 of {VOCABULARY}: launches", 2): [len(s.run.launches) for s in top_50],
         (f"50 of {VOCABULARY}: bytes loaded over the input", 1.1): [s.loaded for s in top_50],
-        (f"50 of {VOCABULARY}, random: wave instructions over argmax's", 3): [
-            s.over_argmax for s in top_50 if s.order == "random"
+        (f"50 of {VOCABULARY}: wave instructions over argmax's", 3): [
+            s.over_argmax for s in top_50
         ],
-        (f"1024 of {VOCABULARY}: launches", 4): [
-            len(s.run.launches) for s in selections if s.k == 1024
+        (f"1024 of {VOCABULARY}: launches", 4): [len(s.run.launches) for s in top_1024],
+        (f"1024 of {VOCABULARY}: bytes loaded over the input", 1.1): [s.loaded for s in top_1024],
+        (f"1024 of {VOCABULARY}: wave instructions over argmax's", 3): [
+            s.over_argmax for s in top_1024
         ],
         ("50 of each segment: launches", 2): [len(s.run.launches) for s in skewed],
         ("50 of each segment: bytes loaded over the input", 1.1): [s.loaded for s in skewed],

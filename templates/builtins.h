@@ -187,22 +187,52 @@ FS_DEVICE u32 high_halves(u32 first, u32 second) {
 /// Clamps a number. A NaN gives `low`.
 FS_DEVICE f32 middle_of(f32 x, f32 low, f32 high) { return __builtin_amdgcn_fmed3f(x, low, high); }
 
+/// Byte kByte of each of four values.
+template <u32 kByte>
+FS_DEVICE u32 gather_bytes(const f32* values) {
+  const auto pair = [&](int i, u32 selector) FS_INLINE {
+    return __builtin_amdgcn_perm(bit_cast<u32>(values[i + 1]), bit_cast<u32>(values[i]), selector);
+  };
+  constexpr u32 kBoth = 0x0400 + 0x0101 * kByte;
+  return pair(0, 0x0c0c0000 | kBoth) | pair(2, kBoth << 16 | 0x0c0c);  // 0x0c selects 0.
+}
+
 #if defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__)
 constexpr bool kConvertsFnuz = true;
 #else
 constexpr bool kConvertsFnuz = false;
 #endif
+#if defined(__gfx950__) || defined(__gfx1200__) || defined(__gfx1201__) || \
+    defined(__gfx12_generic__)
+constexpr bool kConvertsOcp = true;
+#else
+constexpr bool kConvertsOcp = false;
+#endif
+#ifdef __gfx950__
+constexpr bool kConvertsBf16 = true;
+#else
+constexpr bool kConvertsBf16 = false;
+#endif
 
-/// Four values, each NaN or within the type's range, as e5m2fnuz or e4m3fnuz. Needs kConvertsFnuz.
+/// Four values within the type's range, as the kind of fp8 that the target converts.
 template <bool kE5>
-FS_DEVICE u32 to_fnuz_word(const f32* values) {
+FS_DEVICE u32 to_fp8_word(const f32* values) {
+  // Each conversion keeps half of a word. It starts from one that is at hand, and keeps none of it.
+  const u32 any = bit_cast<u32>(values[0]);
   if constexpr (kE5) {
-    const u32 low = __builtin_amdgcn_cvt_pk_bf8_f32(values[0], values[1], 0, false);
+    const u32 low = __builtin_amdgcn_cvt_pk_bf8_f32(values[0], values[1], any, false);
     return __builtin_amdgcn_cvt_pk_bf8_f32(values[2], values[3], low, true);
   } else {
-    const u32 low = __builtin_amdgcn_cvt_pk_fp8_f32(values[0], values[1], 0, false);
+    const u32 low = __builtin_amdgcn_cvt_pk_fp8_f32(values[0], values[1], any, false);
     return __builtin_amdgcn_cvt_pk_fp8_f32(values[2], values[3], low, true);
   }
+}
+
+/// Two values rounded to nearest even, in one instruction with kConvertsBf16.
+FS_DEVICE u32 to_bf16_word(f32 first, f32 second) {
+  using Pair __attribute__((ext_vector_type(2))) = f32;
+  using Rounded __attribute__((ext_vector_type(2))) = __bf16;
+  return bit_cast<u32>(__builtin_convertvector(Pair{first, second}, Rounded));
 }
 
 /// Changes nothing, but makes LLVM compute the two with packed instructions, where there are any.

@@ -26,6 +26,8 @@ struct fp8 {
   static constexpr bool kIsFnuz = kFormat == Fp8::kE4M3Fnuz || kFormat == Fp8::kE5M2Fnuz;
   static constexpr bool kIsE5 = kFormat == Fp8::kE5M2 || kFormat == Fp8::kE5M2Fnuz;
   static constexpr f32 kGreatest = kIsE5 ? 57344 : kIsFnuz ? 240 : 448;
+  static constexpr u32 kBias = (kIsE5 ? 15 : 7) + (kIsFnuz ? 1 : 0);
+  static constexpr int kDroppedBits = kIsE5 ? 21 : 20;  ///< Of an f32's mantissa.
 
   u8 bits;
 };
@@ -149,31 +151,38 @@ FS_DEVICE f32 round_to_odd(T value) {
 /// Towards zero; saturates; NaN gives 0.
 template <class To, class From>
 FS_DEVICE To float_to_integer(From value) {
-  if (isnan(value)) return 0;
-  if (value >= static_cast<From>(highest<To>())) return highest<To>();
-  if (value <= static_cast<From>(lowest<To>())) return lowest<To>();
-  return static_cast<To>(value);
+  // Choices between values that are all at hand, so that none becomes a branch.
+  const bool high = value >= static_cast<From>(highest<To>());
+  const bool inside = (value > static_cast<From>(lowest<To>())) & !high;
+  const auto whole = static_cast<To>(inside ? value : 0);
+  const To end = high ? highest<To>() : lowest<To>();
+  return (inside | isnan(value)) ? whole : end;
 }
 
-/// The nearest bf16, in the high half. A NaN must have no bit set in its low half.
+/// The nearest bf16, in the high half. A NaN gives anything.
 FS_DEVICE u32 rounded_to_bf16(f32 value) {
   const u32 bits = bit_cast<u32>(value);
   return bits + 0x7fff + (bits >> 16 & 1);
 }
 
-/// To nearest even; saturates.
+/// The code of a number's magnitude, above To::kDroppedBits zeros in the bits of the result. To
+/// nearest even; saturates.
+template <class To>
+FS_DEVICE f32 fp8_magnitude(f32 value) {
+  constexpr f32 kSplit = 1 << To::kDroppedBits;
+  const f32 magnitude = middle_of(abs(value), 0, To::kGreatest);
+  // Taking away a number whose last place is the result's makes the hardware do the rounding. For
+  // denormals that is a little over the least normal's, so that the difference keeps its exponent.
+  const auto least = bit_cast<f32>((128 - To::kBias) << 23 | 64);
+  const f32 size = middle_of(abs(value), least, To::kGreatest);
+  const f32 rounded = fma(size, kSplit, fma(size, -kSplit, magnitude));
+  // With its exponent rebiased, the code is the f32's leading bits, for denormals too.
+  return rounded * bit_cast<f32>(To::kBias << 23);
+}
+
 template <class To>
 FS_DEVICE To to_fp8(f32 value) {
-  constexpr int kDropped = To::kIsE5 ? 21 : 20;  // Of an f32's mantissa.
-  constexpr u32 kBias = (To::kIsE5 ? 15 : 7) + (To::kIsFnuz ? 1 : 0);
-  constexpr u32 kLeastNormal = (128 - kBias) << 23;
-  const f32 magnitude = min_number(abs(value), To::kGreatest);
-  // Adding a number whose last place is the result's makes the hardware do the rounding.
-  const u32 binade = bit_cast<u32>(magnitude) & 0x7f800000;
-  const auto power = bit_cast<f32>(binade < kLeastNormal ? kLeastNormal : binade);
-  const f32 rounded = fma(power, -f32{1 << kDropped}, fma(power, f32{1 << kDropped}, magnitude));
-  // With its exponent rebiased, the code is the f32's leading bits, for denormals too.
-  const u32 code = bit_cast<u32>(rounded * bit_cast<f32>(kBias << 23)) >> kDropped;
+  const u32 code = bit_cast<u32>(fp8_magnitude<To>(value)) >> To::kDroppedBits;
   const u32 sign = To::kIsFnuz && code == 0 ? 0 : bit_cast<u32>(value) >> 24 & 0x80;
   return {static_cast<u8>(!isnan(value) ? sign | code
                           : To::kIsFnuz ? 0x80

@@ -159,6 +159,9 @@ std::vector<std::string> compile_flags(const Target& target) {
   flags.insert(flags.end(),
                {"-O3", "-std=c++20", "-nogpuinc", "--no-default-config", "-ffp-contract=off",
                 "-fno-gpu-flush-denormals-to-zero", "-fhip-fp32-correctly-rounded-divide-sqrt"});
+  // A loop over a lane's elements that stays a loop puts them in scratch memory. By default one
+  // does if its body is long, as with sin(x) + cos(x).
+  flags.insert(flags.end(), {"-mllvm", "-pragma-unroll-threshold=1000000"});
   return flags;
 }
 

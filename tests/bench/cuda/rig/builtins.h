@@ -3,6 +3,7 @@
 // The CUDA twin of templates/builtins.h, which has the contracts. With it the other templates and
 // the generated sources compile for NVIDIA GPUs as they are. This is a test rig, not a target.
 
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <cstring>
@@ -134,9 +135,22 @@ FS_DEVICE void store_words(T* address, const u32* words) {
 FS_DEVICE u32 high_halves(u32 first, u32 second) { return __byte_perm(first, second, 0x7632); }
 FS_DEVICE f32 middle_of(f32 x, f32 low, f32 high) { return ::fminf(::fmaxf(x, low), high); }
 
+template <u32 kByte>
+FS_DEVICE u32 gather_bytes(const f32* values) {
+  const auto pair = [&](int i) {
+    return __byte_perm(bit_cast<u32>(values[i]), bit_cast<u32>(values[i + 1]), 0x40 + 0x11 * kByte);
+  };
+  return __byte_perm(pair(0), pair(2), 0x5410);
+}
+
 constexpr bool kConvertsFnuz = false;
+constexpr bool kConvertsOcp = false;
+constexpr bool kConvertsBf16 = false;
 template <bool kE5>
-FS_DEVICE u32 to_fnuz_word(const f32* values);
+FS_DEVICE u32 to_fp8_word(const f32* values);
+FS_DEVICE u32 to_bf16_word(f32 first, f32 second) {
+  return bit_cast<u32>(__floats2bfloat162_rn(first, second));
+}
 
 FS_DEVICE void compute_together([[maybe_unused]] f32& first, [[maybe_unused]] f32& second) {}
 

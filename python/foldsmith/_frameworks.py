@@ -2,22 +2,32 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 
-def _is_from(kind: type, module: str, name: str) -> bool:
-    return issubclass(kind, getattr(sys.modules.get(module), name, ()))
+class Traits(NamedTuple):
+    is_numpy: bool = False
+    is_torch: bool = False
+    is_immutable: bool = False
+    # From an array to a DLPack capsule, with no regard to streams.
+    export: Callable[[Any], object] | None = None
+    # From a device to the library's current stream on it.
+    current_stream: Callable[[int], object] | None = None
 
 
-def is_numpy(kind: type) -> bool:
-    return _is_from(kind, "numpy", "ndarray") or _is_from(kind, "numpy", "generic")
+def traits_of(kind: type, has_exchange_table: bool) -> Traits:
+    def is_from(module: str, name: str) -> bool:
+        return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
-
-def stream_finder(kind: type) -> Callable[[int], Any] | None:
-    """A function from a device to the library's current stream on it."""
-    finder: Callable[[int], Any] | None = None
-    if _is_from(kind, "torch", "Tensor"):
-        finder = sys.modules["torch"].cuda.current_stream
-    elif _is_from(kind, "cupy", "ndarray"):
-        finder = sys.modules["cupy"].cuda.get_current_stream
-    return finder
+    if is_from("numpy", "ndarray") or is_from("numpy", "generic"):
+        return Traits(is_numpy=True)
+    if is_from("torch", "Tensor"):
+        if has_exchange_table:
+            return Traits(is_torch=True)
+        # Before 2.10. `__dlpack__` would refuse a Parameter.
+        torch = sys.modules["torch"]
+        export, stream = torch.utils.dlpack.to_dlpack, torch.cuda.current_stream
+        return Traits(is_torch=True, export=export, current_stream=stream)
+    if is_from("cupy", "ndarray"):
+        return Traits(current_stream=sys.modules["cupy"].cuda.get_current_stream)
+    return Traits(is_immutable=is_from("jax", "Array"))  # Its capsules do not say so.

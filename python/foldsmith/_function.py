@@ -1,14 +1,12 @@
 """Makes the Python function for a kernel."""
 
-import keyword
-import re
+import functools
 import textwrap
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from foldsmith import _native
-from foldsmith._errors import error_for
+from foldsmith._family import Family, python_names
 from foldsmith._signature import Kernel
 
 
@@ -19,17 +17,16 @@ class _Annotation(str):
         return str(self)
 
 
-def _python_names(names: Iterable[str]) -> list[str]:
-    """A keyword, or a name that is taken already, gets an underscore at its end."""
-    taken: list[str] = []
-    for name in names:
-        # A fat binary may come from anywhere, and these become source.
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-            raise error_for("FOLDSMITH_ERROR_CORRUPT", f"{name!r} is not a name from a spec")
-        while keyword.iskeyword(name) or name in taken:
-            name += "_"
-        taken.append(name)
-    return taken
+@functools.cache
+def _outputs_type(name: str, fields: tuple[str, ...]) -> Any:
+    """A named tuple, which pickle can find again although no module has it."""
+    made: Any = namedtuple(name, fields, module="foldsmith")  # type: ignore[misc]
+    made.__reduce__ = lambda self: (_outputs, (name, fields, tuple(self)))
+    return made
+
+
+def _outputs(name: str, fields: tuple[str, ...], values: tuple[object, ...]) -> object:
+    return _outputs_type(name, fields)(*values)
 
 
 def _either(dtypes: Iterable[str]) -> str:
@@ -56,28 +53,21 @@ def _descriptions(kernels: Sequence[Kernel]) -> list[tuple[str, str]]:
     return [*described, ("Stream", "by default, the current stream of the arrays' library")]
 
 
-def make_function(
-    library: _native.Library, name: str, kernels: Sequence[Kernel], deciding_input: int = 0
-) -> Callable[..., Any]:
-    """The kernels have the same parameters, and differ in the type of `deciding_input`."""
+def make_function(family: Family) -> Callable[..., Any]:
+    kernels, names = family.kernels, family.parameters
     first = kernels[0]
-    names = _python_names([*(name for part in first.names for name in part), "stream"])
-    rest = iter(names)
-    inputs, outputs, scalars, dims = ([next(rest) for _ in part] for part in first.names)
+    inputs, outputs, scalars, dims = family.parts
     implied = {n for n, dim in zip(dims, first.dims, strict=True) if first.is_in_an_input(dim)}
     optional = [*outputs, *(dim for dim in dims if dim not in implied), names[-1]]
 
     # A real function, as namedtuple makes: Python then binds the arguments, and help() shows them.
-    (function_name,) = _python_names([name])
+    (function_name,) = python_names([family.name])
     parameters = ", ".join([*inputs, "*", *scalars, *(f"{each}=None" for each in optional)])
     body = f"_launch({', '.join('None' if each in implied else each for each in names)})"
-    scope: dict[str, Any] = {
-        "__name__": "foldsmith",
-        "_launch": library.launcher(name, [k.index for k in kernels], deciding_input, names),
-    }
+    scope: dict[str, Any] = {"__name__": "foldsmith", "_launch": family.launch}
     if len(outputs) != 1:
         scope["_new"] = tuple.__new__
-        scope["_Outputs"] = namedtuple(function_name, outputs)
+        scope["_Outputs"] = _outputs_type(function_name, tuple(outputs))
         body = f"_new(_Outputs, {body})"
     exec(f"def {function_name}({parameters}): return {body}", scope)
     function: Callable[..., Any] = scope[function_name]
@@ -89,6 +79,8 @@ def make_function(
     function.__annotations__ = {key: _Annotation(text) for key, text in annotations.items()}
     which = " or ".join(kernel.name for kernel in kernels)
     lines = [f"{each}: {', '.join(described[each])}" for each in shown]
+    if family.folded_extent is not None:
+        lines += ["", f"An array may have any number of axes in place of {family.folded_extent}."]
     spec = textwrap.indent(first.definition, "    ")
     function.__doc__ = "\n".join([f"Queues {which}.", "", *lines, "", "The spec:", "", spec])
     return function

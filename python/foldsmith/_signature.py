@@ -24,6 +24,7 @@ def _listed(items: tuple[object, ...]) -> str:
 class Operand:
     name: str
     dtype: str
+    long_dtype: str  # As NumPy and PyTorch name it.
     shape: tuple[Size, ...]
     strides: tuple[Size, ...]  # Empty if `layout` applies.
     layout: tuple[int, ...]
@@ -31,9 +32,9 @@ class Operand:
 
     @staticmethod
     def read(fields: tuple[Any, ...]) -> "Operand":
-        name, dtype, shape, strides, layout, may_alias = fields
+        name, dtype, long_dtype, shape, strides, layout, may_alias = fields
         sizes = [tuple(Size(*size) for size in listed) for listed in (shape, strides)]
-        return Operand(name, dtype, sizes[0], sizes[1], layout, may_alias)
+        return Operand(name, dtype, long_dtype, sizes[0], sizes[1], layout, may_alias)
 
     @property
     def shape_text(self) -> str:

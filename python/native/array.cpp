@@ -18,16 +18,17 @@ constexpr const char* kCapsuleName =
 /// Its deleter needs no Python, so a consumer may call it from any thread.
 template <typename Managed>
 struct Export {
-  explicit Export(Array exported) : array(std::move(exported)) {}
+  explicit Export(const Array& array) : view(array.view), block(array.block) {}
 
-  Array array;
+  View view;
+  std::shared_ptr<Block> block;
   Managed managed;
 };
 
 template <typename Managed>
 nb::object make_capsule(const Array& array) {
   auto made = std::make_unique<Export<Managed>>(array);
-  View& view = made->array.view;
+  View& view = made->view;
   Managed& managed = made->managed;
   managed.dl_tensor = {.data = view.data,
                        .device = {kDLROCM, array.block->queue().device},
@@ -54,13 +55,6 @@ nb::object make_capsule(const Array& array) {
 
 }  // namespace
 
-Array allocate_array(const Queue& queue, const View& placed) {
-  const Reach reach = placed.reach();
-  Array array{placed, std::make_shared<Block>(queue, reach.count * placed.type->bytes)};
-  array.view.data = array.block->data() - reach.first * placed.type->bytes;
-  return array;
-}
-
 nb::object export_array(const Array& array, nb::handle stream, nb::handle max_version,
                         nb::handle dl_device, nb::handle copy) {
   const int device = array.block->queue().device;
@@ -70,31 +64,49 @@ nb::object export_array(const Array& array, nb::handle stream, nb::handle max_ve
   }
   if (int64_t number = 0; nb::try_cast(stream, number) && number == -1) {
     array.block->share();
-  } else if (const Queue user{device, stream.is_none() ? nullptr : stream_of(stream)};
-             user.stream != array.block->queue().stream) {
+  } else {
     const DeviceScope scope(device);
-    array.block->prepare_for(user, false);
+    array.block->prepare_for({device, stream.is_none() ? nullptr : stream_of(stream).handle},
+                             false);
   }
   const bool is_versioned = !max_version.is_none() && nb::cast<int>(max_version[0]) >= 1;
   return is_versioned ? make_capsule<DLManagedTensorVersioned>(array)
                       : make_capsule<DLManagedTensor>(array);
 }
 
-void* stream_of(nb::handle stream) {
+Stream stream_of(nb::handle stream) {
   uintptr_t handle = 0;
-  if (!nb::try_cast(stream, handle, false) &&
-      !nb::try_cast(nb::getattr(stream, "cuda_stream", nb::none()), handle) &&
-      !nb::try_cast(nb::getattr(stream, "ptr", nb::none()), handle)) {
+  const auto has = [&](const char* name) {
+    return nb::try_cast(nb::getattr(stream, name, nb::none()), handle);
+  };
+  if (!nb::try_cast(stream, handle, false) && !has("cuda_stream") && !has("ptr") &&
+      !has("native_handle")) {
     wrong_type("must be a hipStream_t as an integer, or a stream of PyTorch or CuPy");
   }
-  if (handle == kPerThreadStream) wrong_value("is hipStreamPerThread, which DLPack cannot name");
-  return handle == kLegacyStream ? nullptr : reinterpret_cast<void*>(handle);
+  return {checked_stream(reinterpret_cast<void*>(handle)), nb::borrow(stream)};
+}
+
+void* checked_stream(void* handle) {
+  const auto number = reinterpret_cast<uintptr_t>(handle);
+  if (number == kPerThreadStream) wrong_value("is hipStreamPerThread, which DLPack cannot name");
+  return number == kLegacyStream ? nullptr : handle;
 }
 
 nb::tuple to_tuple(std::span<const int64_t> numbers) {
-  nb::list list;
-  for (const int64_t number : numbers) list.append(number);
-  return nb::tuple(list);
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(numbers)));
+  if (!tuple.is_valid()) nb::raise_python_error();
+  for (Py_ssize_t i = 0; i < std::ssize(numbers); ++i) {
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(numbers[i]).release().ptr());
+  }
+  return tuple;
+}
+
+void read_sizes(nb::handle shape, nb::handle strides, View& view) {
+  view.set_rank(nb::len(shape));
+  for (size_t axis = 0; axis < view.rank; ++axis) {
+    view.extents[axis] = nb::cast<int64_t>(shape[axis]);
+    view.strides[axis] = nb::cast<int64_t>(strides[axis]);
+  }
 }
 
 }  // namespace foldsmith::python

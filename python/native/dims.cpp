@@ -49,7 +49,8 @@ void for_each_strided_array(const foldsmith_signature& signature, const Visit& v
 
 }  // namespace
 
-Dims::Dims(const foldsmith_signature& signature) : signature_(signature) {
+Dims::Dims(const foldsmith_signature& signature, int folded_dim)
+    : signature_(signature), folded_dim_(folded_dim) {
   std::fill_n(values_.begin(), signature.dim_count, 0);
   std::fill_n(sources_.begin(), signature.dim_count, nullptr);
 }
@@ -84,45 +85,122 @@ void Dims::set(size_t dim, int64_t value, const char* source) {
   sources_[dim] = source;
 }
 
+std::optional<std::string> Dims::match_leading(std::span<const int64_t> extents,
+                                               const char* source) {
+  if (leading_source_ == nullptr) {
+    leading_.rank = extents.size();
+    std::ranges::copy(extents, leading_.extents.begin());
+    leading_source_ = source;
+    return match({0, folded_dim_}, leading_.count(), source);
+  }
+  if (std::ranges::equal(extents, leading_.shape())) return {};
+  return std::string(", where ") + signature_.dims[folded_dim_].name + " is " +
+         (leading_.rank == 1 ? std::to_string(leading_.count()) : to_text(leading_.shape())) +
+         " as in " + leading_source_;
+}
+
+size_t Dims::axes_for(foldsmith_size extent) const {
+  return is_folded(extent) && leading_source_ != nullptr ? leading_.rank : 1;
+}
+
 void Dims::read_extents(const foldsmith_array& array, const View& view, const char* source) {
+  const std::span shape(array.shape, array.rank);
   const auto refuse = [&](const std::string& reason) {
     wrong_value("has the shape " + to_text(view.shape()) + ", but must have " +
-                to_text(signature_, {array.shape, array.rank}) + reason);
+                to_text(signature_, shape) + reason);
   };
-  if (view.rank != array.rank) refuse("");
-  for (size_t axis = 0; axis < array.rank; ++axis) {
-    if (const auto reason = match(array.shape[axis], view.extents[axis], source)) refuse(*reason);
+  const bool folds = std::ranges::any_of(shape, [&](auto extent) { return is_folded(extent); });
+  if (folds ? view.rank + 1 < array.rank : view.rank != array.rank) refuse("");
+  size_t axis = 0;
+  for (const foldsmith_size extent : shape) {
+    const size_t axes = is_folded(extent) ? view.rank + 1 - array.rank : 1;
+    const auto reason = is_folded(extent) ? match_leading(view.shape().subspan(axis, axes), source)
+                                          : match(extent, view.extents[axis], source);
+    if (reason) refuse(*reason);
+    axis += axes;
   }
+}
+
+std::optional<std::string> Dims::match_strides(const foldsmith_array& array, const View& view,
+                                               const char* source) {
+  if (view.is_empty()) return {};
+  Strides dense;
+  if (array.strides == nullptr) dense = strides_of(array);
+  size_t axis = view.rank;
+  for (size_t own = array.rank; own-- > 0;) {
+    const foldsmith_size wanted =
+        array.strides != nullptr ? array.strides[own] : foldsmith_size{dense[own], -1};
+    int64_t inner = 1;  // Leading axes must step as one axis does.
+    for (size_t left = axes_for(array.shape[own]); left > 0; --left) {
+      if (view.extents[--axis] == 1) continue;  // Frameworks give such an axis any stride.
+      if (inner > 1 && view.strides[axis] % inner != 0) return "";
+      const int64_t stride = inner > 1 ? view.strides[axis] / inner : view.strides[axis];
+      if (auto reason = match(wanted, stride, source)) return reason;
+      inner = product(inner, view.extents[axis]);
+    }
+  }
+  return {};
 }
 
 void Dims::read_strides(const foldsmith_array& array, const View& view, const char* source) {
-  if (view.is_empty()) return;
+  const auto reason = match_strides(array, view, source);
+  if (!reason) return;
   View dense;
-  if (array.strides == nullptr) place(array, dense);
-  for (size_t axis = 0; axis < array.rank; ++axis) {
-    if (view.extents[axis] == 1) continue;  // Frameworks give such an axis any stride.
-    const foldsmith_size wanted =
-        array.strides != nullptr ? array.strides[axis] : foldsmith_size{dense.strides[axis], -1};
-    if (const auto reason = match(wanted, view.strides[axis], source)) {
-      wrong_value("has the strides " + to_text(view.steps()) + ", in elements, but must have " +
-                  (array.strides != nullptr ? to_text(signature_, {array.strides, array.rank})
-                                            : to_text(dense.steps())) +
-                  *reason);
+  place(array, dense);
+  wrong_value("has the strides " + to_text(view.steps()) + ", in elements, but must have " +
+              (array.strides != nullptr ? to_text(signature_, {array.strides, array.rank})
+                                        : to_text(dense.steps())) +
+              *reason);
+}
+
+bool Dims::try_strides(const foldsmith_array& array, const View& view, const char* source) {
+  const auto is_learnt = [&](size_t dim) {
+    return signature_.dims[dim].is_stride != 0 && sources_[dim] == source;
+  };
+  bool fits = !match_strides(array, view, source);
+  for (size_t dim = 0; fits && dim < signature_.dim_count; ++dim) {
+    if (!is_learnt(dim) || view.has_elements_apart()) continue;
+    // Another array would have to repeat its elements too.
+    for_each_strided_array(signature_, [&](const foldsmith_array& other) {
+      if (&other != &array && has_stride(other, dim)) fits = false;
+    });
+  }
+  for (size_t dim = 0; !fits && dim < signature_.dim_count; ++dim) {
+    if (!is_learnt(dim)) continue;
+    values_[dim] = 0;
+    sources_[dim] = nullptr;
+  }
+  return fits;
+}
+
+Dims::Strides Dims::strides_of(const foldsmith_array& array) const {
+  Strides strides;
+  int64_t dense = 1;
+  for (size_t i = 0; i < array.rank; ++i) {
+    if (array.strides != nullptr) {
+      strides[i] = value_of(array.strides[i]);
+    } else {
+      strides[array.layout[i]] = dense;
+      dense = product(dense, std::max<int64_t>(value_of(array.shape[array.layout[i]]), 1));
     }
   }
+  return strides;
 }
 
 void Dims::place(const foldsmith_array& array, View& view) const {
-  view.set_rank(array.rank);
-  for (size_t axis = 0; axis < array.rank; ++axis) {
-    view.extents[axis] = value_of(array.shape[axis]);
-    if (array.strides != nullptr) view.strides[axis] = value_of(array.strides[axis]);
-  }
-  if (array.strides != nullptr) return;
-  int64_t stride = 1;
-  for (const int axis : std::span(array.layout, array.rank)) {
-    view.strides[axis] = stride;
-    stride = product(stride, std::max<int64_t>(view.extents[axis], 1));
+  size_t axis = 0;
+  for (const foldsmith_size extent : std::span(array.shape, array.rank)) axis += axes_for(extent);
+  view.set_rank(axis);
+  const Strides strides = strides_of(array);
+  for (size_t own = array.rank; own-- > 0;) {
+    const foldsmith_size extent = array.shape[own];
+    const bool is_leading = is_folded(extent) && leading_source_ != nullptr;
+    int64_t stride = strides[own];
+    for (size_t left = axes_for(extent); left-- > 0;) {
+      view.extents[--axis] = is_leading ? leading_.extents[left] : value_of(extent);
+      view.strides[axis] = stride;
+      stride = product(stride, std::max<int64_t>(view.extents[axis], 1));
+    }
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "python/native/array.h"
 #include "python/native/errors.h"
 
 namespace foldsmith::python {
@@ -11,12 +10,11 @@ namespace {
 
 /// Made once and never destroyed, since Python is gone by the time static destructors run.
 struct State {
-  nb::str dlpack{"__dlpack__"};
-  nb::str dlpack_device{"__dlpack_device__"};
+  nb::object dlpack = interned("__dlpack__");
+  nb::object dlpack_device = interned("__dlpack_device__");
   nb::tuple version = nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
-  nb::tuple old_keywords = nb::make_tuple(nb::steal(PyUnicode_InternFromString("stream")));
-  nb::tuple keywords =
-      nb::make_tuple(old_keywords[0], nb::steal(PyUnicode_InternFromString("max_version")));
+  nb::tuple old_keywords = nb::make_tuple(interned("stream"));
+  nb::tuple keywords = nb::make_tuple(old_keywords[0], interned("max_version"));
   std::unordered_map<PyObject*, Producer> producers;
 };
 
@@ -27,46 +25,30 @@ State& state() {
 
 template <typename Managed>
 Loan take_loan(Managed* managed) {
-  return {managed, [](void* pointer) {
-            auto* self = static_cast<Managed*>(pointer);
-            if (self->deleter != nullptr) self->deleter(self);
-          }};
+  const auto give_back = [](void* pointer) {
+    auto* self = static_cast<Managed*>(pointer);
+    if (self->deleter != nullptr) self->deleter(self);
+  };
+  return {{managed, give_back}, &managed->dl_tensor};
 }
 
-void require_amd_gpu(int device_type) {
-  if (device_type == kDLROCM) return;
-  if (device_type == kDLCPU) {
-    wrong_value("is on the CPU, but must be on an AMD GPU, or be a NumPy array");
-  }
-  wrong_value(std::string("is on ") +
-              (device_type == kDLCUDA ? "a CUDA device"
-                                      : "DLPack's device type " + std::to_string(device_type)) +
-              ", but must be on an AMD GPU");
-}
-
-void read_tensor(const DLTensor& tensor, const Queue& queue, View& view) {
-  require_amd_gpu(tensor.device.device_type);
-  require_device(tensor.device.device_id, queue);
-  view.type = &element_type(tensor.dtype);
-  view.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
-  view.set_rank(tensor.ndim);
-  std::copy_n(tensor.shape, view.rank, view.extents.begin());
-  if (tensor.strides == nullptr) return view.make_row_major();
-  std::copy_n(tensor.strides, view.rank, view.strides.begin());
-}
-
-Loan read_versioned(DLManagedTensorVersioned* managed, const Queue& queue, bool is_written,
-                    View& view) {
+Loan take_versioned_loan(DLManagedTensorVersioned* managed) {
   Loan loan = take_loan(managed);
   if (managed->version.major != DLPACK_MAJOR_VERSION) {
     wrong_type("comes in version " + std::to_string(managed->version.major) + " of DLPack");
   }
-  if (is_written &&
-      (managed->flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) != 0) {
-    wrong_value("is read-only");
-  }
-  read_tensor(managed->dl_tensor, queue, view);
+  loan.is_writable =
+      (managed->flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) == 0;
   return loan;
+}
+
+int device_number(int type, int number) {
+  if (type == kDLROCM) return number;
+  // The last two are pinned memory.
+  if (type == kDLCPU || type == kDLROCMHost || type == kDLCUDAHost) return kHost;
+  wrong_value(std::string("is on ") +
+              (type == kDLCUDA ? "a CUDA device" : "DLPack's device type " + std::to_string(type)) +
+              ", but must be on an AMD GPU or the CPU");
 }
 
 const DLPackExchangeAPI* find_exchange_api(nb::handle type) {
@@ -82,10 +64,31 @@ const DLPackExchangeAPI* find_exchange_api(nb::handle type) {
 
 }  // namespace
 
+int Loan::device() const {
+  return device_number(tensor->device.device_type, tensor->device.device_id);
+}
+
+void Loan::describe(View& view) const {
+  view.type = &element_type(tensor->dtype);
+  view.data = data();
+  view.set_rank(tensor->ndim);
+  std::copy_n(tensor->shape, view.rank, view.extents.begin());
+  if (tensor->strides == nullptr) {
+    view.make_row_major();
+  } else {
+    std::copy_n(tensor->strides, view.rank, view.strides.begin());
+  }
+  if (tensor->data == nullptr && !view.is_empty()) wrong_value("has no memory of its own");
+}
+
 Producer::Producer(nb::handle type) : type_(nb::borrow(type)), exchange_(find_exchange_api(type)) {
-  const nb::module_ frameworks = nb::module_::import_("foldsmith._frameworks");
-  is_numpy_ = nb::cast<bool>(frameworks.attr("is_numpy")(type));
-  stream_finder_ = frameworks.attr("stream_finder")(type);
+  const nb::object traits =
+      nb::module_::import_("foldsmith._frameworks").attr("traits_of")(type, exchange_ != nullptr);
+  is_numpy_ = nb::cast<bool>(traits.attr("is_numpy"));
+  is_torch_ = nb::cast<bool>(traits.attr("is_torch"));
+  is_immutable_ = nb::cast<bool>(traits.attr("is_immutable"));
+  export_ = traits.attr("export");
+  stream_finder_ = traits.attr("current_stream");
 }
 
 Producer& Producer::of(nb::handle array) {
@@ -102,24 +105,22 @@ Producer& Producer::of(nb::handle array) {
 
 int Producer::device_of(nb::handle array) {
   const nb::object device = array.attr(state().dlpack_device)();
-  require_amd_gpu(nb::cast<int>(nb::int_(device[0])));
-  return nb::cast<int>(device[1]);
+  return device_number(nb::cast<int>(nb::int_(device[0])), nb::cast<int>(device[1]));
 }
 
-std::optional<void*> Producer::current_stream(int device) const {
-  if (exchange_ != nullptr) {
-    void* stream = nullptr;
-    if (exchange_->current_work_stream(kDLROCM, device, &stream) != 0) nb::raise_python_error();
-    return stream_of(nb::int_(reinterpret_cast<uintptr_t>(stream)));
-  }
-  if (stream_finder_.is_none()) return std::nullopt;
-  return stream_of(stream_finder_(device));
+std::optional<Stream> Producer::current_stream(int device) const {
+  if (!stream_finder_.is_none()) return stream_of(stream_finder_(device));
+  if (exchange_ == nullptr) return std::nullopt;
+  void* stream = nullptr;
+  if (exchange_->current_work_stream(kDLROCM, device, &stream) != 0) nb::raise_python_error();
+  return Stream{checked_stream(stream)};
 }
 
-nb::object Producer::request_capsule(nb::handle array, const Queue& queue) {
-  const nb::int_ stream(reinterpret_cast<uintptr_t>(queue.stream));
+nb::object Producer::request_capsule(nb::handle array, std::optional<void*> stream) {
+  if (!export_.is_none()) return export_(array);
+  const nb::object number = stream ? nb::cast(reinterpret_cast<uintptr_t>(*stream)) : nb::none();
   const auto call = [&](nb::handle keywords) {
-    PyObject* arguments[] = {array.ptr(), stream.ptr(), state().version.ptr()};
+    PyObject* arguments[] = {array.ptr(), number.ptr(), state().version.ptr()};
     return PyObject_VectorcallMethod(state().dlpack.ptr(), arguments, 1, keywords.ptr());
   };
   PyObject* capsule = call(takes_max_version_ ? state().keywords : state().old_keywords);
@@ -132,18 +133,15 @@ nb::object Producer::request_capsule(nb::handle array, const Queue& queue) {
   return nb::steal(capsule);
 }
 
-Loan Producer::borrow(nb::handle array, const Queue& queue, bool is_current, bool is_written,
-                      View& view) {
-  if (exchange_ != nullptr && is_current) {
+Loan Producer::borrow(nb::handle array, std::optional<void*> stream) {
+  if (exchange_ != nullptr) {
     DLManagedTensorVersioned* managed = nullptr;
     if (exchange_->managed_tensor_from_py_object_no_sync(array.ptr(), &managed) != 0) {
       nb::raise_python_error();
     }
-    return read_versioned(managed, queue, is_written, view);
+    return take_versioned_loan(managed);
   }
-  // A producer on another device would take the stream for one of its own.
-  require_device(device_of(array), queue);
-  const nb::object capsule = request_capsule(array, queue);
+  const nb::object capsule = request_capsule(array, stream);
   const auto consume = [&](const char* name, const char* used_name) -> void* {
     if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
     void* managed = PyCapsule_GetPointer(capsule.ptr(), name);
@@ -151,19 +149,11 @@ Loan Producer::borrow(nb::handle array, const Queue& queue, bool is_current, boo
     return managed;
   };
   if (void* managed = consume("dltensor_versioned", "used_dltensor_versioned")) {
-    return read_versioned(static_cast<DLManagedTensorVersioned*>(managed), queue, is_written, view);
+    return take_versioned_loan(static_cast<DLManagedTensorVersioned*>(managed));
   }
   auto* managed = static_cast<DLManagedTensor*>(consume("dltensor", "used_dltensor"));
   if (managed == nullptr) wrong_type("has a __dlpack__ that gives no fresh DLPack capsule");
-  Loan loan = take_loan(managed);
-  read_tensor(managed->dl_tensor, queue, view);
-  return loan;
-}
-
-void require_device(int device, const Queue& queue) {
-  if (device == queue.device) return;
-  wrong_value("is on device " + std::to_string(device) +
-              ", but the arrays before it are on device " + std::to_string(queue.device));
+  return take_loan(managed);
 }
 
 }  // namespace foldsmith::python

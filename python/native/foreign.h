@@ -5,19 +5,27 @@
 
 #include <memory>
 #include <optional>
-#include <vector>
 
-#include "python/native/hip.h"
-#include "python/native/view.h"
+#include "python/native/array.h"
 
 // Arrays of other libraries, through DLPack. All of this needs the GIL.
 
 namespace foldsmith::python {
 
-namespace nb = nanobind;
+/// Stands for the host where a device's number is expected.
+constexpr int kHost = -1;
 
-/// Keeps another library's array alive.
-using Loan = std::unique_ptr<void, void (*)(void*)>;
+/// Keeps another library's array alive, and describes it.
+struct Loan {
+  std::unique_ptr<void, void (*)(void*)> managed{nullptr, nullptr};
+  const DLTensor* tensor = nullptr;
+  bool is_writable = true;
+
+  char* data() const { return static_cast<char*>(tensor->data) + tensor->byte_offset; }
+  /// These throw Mismatch if no kernel can take the array.
+  int device() const;
+  void describe(View& view) const;
+};
 
 /// What is known of a Python type that is given as an array.
 class Producer {
@@ -26,29 +34,34 @@ class Producer {
   static Producer& of(nb::handle array);
 
   bool is_numpy() const { return is_numpy_; }
+  bool is_torch() const { return is_torch_; }
+  bool is_immutable() const { return is_immutable_; }
 
-  /// Throws Mismatch unless it is an AMD GPU.
+  /// Whether only `__dlpack__` leads to its arrays, which must be told the stream of one that is on
+  /// a device.
+  bool needs_stream() const { return exchange_ == nullptr && export_.is_none(); }
+
+  /// Asks `__dlpack_device__`. Throws Mismatch unless it is the host or an AMD GPU.
   static int device_of(nb::handle array);
 
-  /// The stream that the array's library is working on, if it tells.
-  std::optional<void*> current_stream(int device) const;
+  /// The stream that the library is working on, if it tells.
+  std::optional<Stream> current_stream(int device) const;
 
-  /// Fills `view`, and orders the queue's later work after the array's producer. `is_current` says
-  /// that the queue is the one that current_stream() gives.
-  Loan borrow(nb::handle array, const Queue& queue, bool is_current, bool is_written, View& view);
+  /// If it needs_stream(), later work on `stream` is ordered after the array's producer.
+  Loan borrow(nb::handle array, std::optional<void*> stream);
 
  private:
   explicit Producer(nb::handle type);
-  nb::object request_capsule(nb::handle array, const Queue& queue);
+  nb::object request_capsule(nb::handle array, std::optional<void*> stream);
 
   nb::object type_;  ///< Kept alive, so that no other type takes its address.
   bool is_numpy_ = false;
+  bool is_torch_ = false;
+  bool is_immutable_ = false;
   const DLPackExchangeAPI* exchange_ = nullptr;
+  nb::object export_;
   nb::object stream_finder_;
   bool takes_max_version_ = true;
 };
-
-/// Throws Mismatch unless an array on `device` can be used in the queue.
-void require_device(int device, const Queue& queue);
 
 }  // namespace foldsmith::python

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kSimulateHint = "; with no GPU, call foldsmith.simulate(\"gfx942\") first";
 
 /// It changes only under the GIL, and never once `has_device` is set.
-runtime::WholeHip chosen;
+runtime::WholeHip chosen_hip;
 std::atomic<bool> has_device;
 
 /// Without a path, searches as the loader does.
@@ -38,18 +38,18 @@ std::string describe(int error, const char* call) {
 }  // namespace
 
 const runtime::WholeHip& hip() {
-  if (chosen.handle == nullptr) chosen = open_hip(nullptr);
-  return chosen;
+  if (chosen_hip.handle == nullptr) chosen_hip = open_hip(nullptr);
+  return chosen_hip;
 }
 
 void use_hip(const char* path) {
   const runtime::WholeHip wanted = open_hip(path);
-  if (wanted.handle == chosen.handle) return;
+  if (wanted.handle == chosen_hip.handle) return;
   if (has_device) {
     throw Failure(FOLDSMITH_ERROR_HIP, std::string("this process already uses the devices of ") +
-                                           chosen.path() + ", so it cannot change to " + path);
+                                           chosen_hip.path() + ", so it cannot change to " + path);
   }
-  chosen = wanted;
+  chosen_hip = wanted;
 }
 
 std::vector<std::string> device_targets() {
@@ -98,6 +98,14 @@ DeviceScope::~DeviceScope() {
   if (device_ != previous_) hip().set_device(previous_);
 }
 
+void wait_for_device() {
+  // hipFree is documented to wait as hipDeviceSynchronize does, which no capture mode allows.
+  const RelaxedCapture relaxed;
+  void* memory = nullptr;
+  check_hip(hip().allocate(&memory, 1), "hipMalloc");
+  check_hip(hip().free(memory), "hipFree");
+}
+
 bool Queue::is_capturing() const {
   int status = 0;  // The default stream cannot be captured.
   if (stream != nullptr) {
@@ -118,10 +126,19 @@ void Queue::wait_for(void* other_stream) const {
   check_hip(not_awaited, "hipStreamWaitEvent");
 }
 
+void Queue::synchronize() const {
+  const RelaxedCapture relaxed;  // Or it would spoil the capture of any other stream.
+  check_hip(hip().stream_synchronize(stream), "hipStreamSynchronize");
+}
+
+void Queue::clear(void* memory, size_t bytes) const {
+  if (bytes != 0) check_hip(hip().fill_async(memory, 0, bytes, stream), "hipMemsetAsync");
+}
+
 void Queue::copy(void* to, const void* from, size_t bytes, int direction) const {
   if (bytes == 0) return;
   check_hip(hip().copy_async(to, from, bytes, direction, stream), "hipMemcpyAsync");
-  check_hip(hip().stream_synchronize(stream), "hipStreamSynchronize");
+  synchronize();
 }
 
 }  // namespace foldsmith::python

@@ -48,6 +48,9 @@ class RelaxedCapture {
   int mode_ = runtime::kHipCaptureModeRelaxed;
 };
 
+/// Makes the host wait for all streams of the current device, and spoils no capture.
+void wait_for_device();
+
 /// Where work goes. Its functions need its device to be current.
 struct Queue {
   int device = 0;
@@ -56,6 +59,9 @@ struct Queue {
   bool is_capturing() const;
   /// Makes later work wait for what another stream of the device has been given so far.
   void wait_for(void* other_stream) const;
+  void synchronize() const;
+  /// Zeroes in the stream's order.
+  void clear(void* memory, size_t bytes) const;
   /// Copies in the stream's order, and waits for that.
   void copy(void* to, const void* from, size_t bytes, int direction) const;
 };

@@ -20,6 +20,10 @@ struct Launcher {
   size_t deciding_input = 0;
   /// Python's names for the inputs, the outputs, the scalars, the dims and the stream.
   std::vector<std::string> parameters;
+  /// The extent for which an array may have any number of axes, or -1.
+  int folded_dim = -1;
+  /// For each output, whether a launch may leave some of its elements as they were.
+  std::vector<bool> is_partly_written;
 
   /// Takes a value for each of `parameters`; None leaves an output, a dim or the stream open. Gives
   /// the one output, or a list of them.

@@ -1,10 +1,12 @@
 #include "python/native/library.h"
 
+#include <map>
 #include <span>
 
 #include "python/native/errors.h"
 #include "python/native/hip.h"
 #include "python/native/view.h"
+#include "runtime/checksum.h"
 #include "runtime/library.h"
 
 namespace foldsmith::python {
@@ -32,6 +34,7 @@ nb::list describe_arrays(const foldsmith_signature& signature,
     for (const int axis : std::span(array.layout, dense_rank)) layout.append(axis);
     list.append(nb::make_tuple(
         parameter.name, element_type(parameter.dtype).name,
+        element_type(parameter.dtype).numpy_name,
         describe_sizes(signature, array.shape, array.rank),
         describe_sizes(signature, array.strides, array.rank - dense_rank), nb::tuple(layout),
         array.may_alias < 0 ? nb::none() : nb::cast(signature.inputs[array.may_alias].name)));
@@ -39,20 +42,36 @@ nb::list describe_arrays(const foldsmith_signature& signature,
   return list;
 }
 
+/// Tells files apart, short of their compression.
+std::string identity(const runtime::Manifest& manifest) {
+  std::string text = std::to_string(manifest.interface_id);
+  for (const runtime::TargetEntry& target : manifest.targets) {
+    text += std::string(" ") + target.id + " " + std::to_string(runtime::checksum(target.code)) +
+            " " + std::to_string(runtime::checksum(target.dispatches));
+  }
+  return text;
+}
+
 }  // namespace
+
+std::shared_ptr<Library> Library::open(const nb::bytes& path) {
+  static auto& open_ones = *new std::map<std::string, std::weak_ptr<Library>>;
+  std::erase_if(open_ones, [](const auto& entry) { return entry.second.expired(); });
+  const auto opened = std::make_shared<Library>(path);
+  return open_ones.emplace(identity(opened->library_->manifest), opened).first->second.lock();
+}
 
 Library::Library(const nb::bytes& path) {
   check(foldsmith_open_file(path.c_str(), nullptr, &library_));
 }
 
-Library::~Library() {
-  if (!is_on_a_device_) foldsmith_close(library_);
-}
+Library::~Library() { foldsmith_close(library_); }
 
 void Library::prepare_for_devices() {
+  if (kept_open_) return;
   // Memory and launches must come from one runtime, whatever the environment says by now.
-  if (!is_on_a_device_) library_->hip_library = hip().path();
-  is_on_a_device_ = true;
+  library_->hip_library = hip().path();
+  kept_open_ = shared_from_this();
 }
 
 nb::list Library::describe() const {

@@ -3,7 +3,7 @@
 #include <foldsmith/foldsmith.h>
 #include <nanobind/nanobind.h>
 
-#include <string>
+#include <memory>
 
 namespace foldsmith::python {
 
@@ -11,8 +11,11 @@ namespace nb = nanobind;
 
 /// An open fat binary. Once it has been on a device it stays open for good, like an extension
 /// module: nothing tells when its last launch has finished, or a graph has dropped its kernels.
-class Library {
+class Library : public std::enable_shared_from_this<Library> {
  public:
+  /// A file with the contents of one that is open gives that one.
+  static std::shared_ptr<Library> open(const nb::bytes& path);
+
   explicit Library(const nb::bytes& path);
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
@@ -28,7 +31,7 @@ class Library {
 
  private:
   foldsmith_library* library_ = nullptr;
-  bool is_on_a_device_ = false;
+  std::shared_ptr<Library> kept_open_;  ///< Itself, once it has been on a device.
 };
 
 }  // namespace foldsmith::python

@@ -14,7 +14,6 @@ namespace foldsmith::python {
 namespace {
 
 constexpr size_t kLeastBytes = 512;
-constexpr size_t kMostBytes = size_t{1} << 62;
 /// Past this, a request that the cache cannot meet empties it.
 constexpr size_t kMostCachedBytes = size_t{1} << 30;
 /// One wait for the device makes this many shared blocks, or bytes of them, usable again.
@@ -30,20 +29,21 @@ size_t block_size(size_t bytes) {
 /// One device's finished blocks. It is locked only to move them, never during a call of HIP.
 class Cache {
  public:
-  /// Null if there is none.
-  char* take(void* stream, size_t bytes) {
+  /// The least block of `bytes` to twice that, whose size `bytes` becomes. Null if there is none.
+  char* take(void* stream, size_t& bytes) {
     const std::scoped_lock lock(mutex_);
-    const auto found = by_stream_.find({stream, bytes});
-    if (found == by_stream_.end() || found->second.empty()) return nullptr;
-    char* data = found->second.back();
-    found->second.pop_back();
+    const auto found = by_stream_.lower_bound({stream, bytes});
+    if (found == by_stream_.end() || found->first > std::pair(stream, 2 * bytes)) return nullptr;
+    char* data = found->second;
+    bytes = found->first.second;
+    by_stream_.erase(found);
     bytes_ -= bytes;
     return data;
   }
 
   void put(void* stream, char* data, size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    by_stream_[{stream, bytes}].push_back(data);
+    by_stream_.insert({{stream, bytes}, data});
     bytes_ += bytes;
   }
 
@@ -60,12 +60,8 @@ class Cache {
     const Shared reclaimed = std::exchange(shared_, {});
     shared_bytes_ = 0;
     lock.unlock();
-    if (hip().device_synchronize() == 0) {
-      for (const auto& [data, bytes] : reclaimed) put(stream, data, bytes);
-    } else {
-      hip().get_last_error();
-      for (const auto& [data, bytes] : reclaimed) put_shared(data, bytes);
-    }
+    wait_for_device();
+    for (const auto& [data, bytes] : reclaimed) put(stream, data, bytes);
   }
 
   /// Frees all, if the streams' blocks come to `least_bytes`.
@@ -76,12 +72,12 @@ class Cache {
     const Shared shared = std::exchange(shared_, {});
     bytes_ = shared_bytes_ = 0;
     lock.unlock();
-    for (const auto& [key, blocks] : by_stream) std::ranges::for_each(blocks, hip().free);
-    for (const auto& [data, bytes] : shared) hip().free(data);
+    for (const auto& [key, data] : by_stream) check_hip(hip().free(data), "hipFree");
+    for (const auto& [data, bytes] : shared) check_hip(hip().free(data), "hipFree");
   }
 
  private:
-  using ByStream = std::map<std::pair<void*, size_t>, std::vector<char*>>;
+  using ByStream = std::multimap<std::pair<void*, size_t>, char*>;
   using Shared = std::vector<std::pair<char*, size_t>>;
 
   std::mutex mutex_;
@@ -107,8 +103,8 @@ Cache& cache_of(int device) {
   return caches().by_device[device];
 }
 
-/// `may_wait` allows what a capture forbids.
-char* allocate_afresh(const Queue& queue, size_t bytes, bool may_wait) {
+/// `may_wait` allows what a capture forbids. `bytes` may grow.
+char* allocate_afresh(const Queue& queue, size_t& bytes, bool may_wait) {
   const RelaxedCapture relaxed;
   Cache& cache = cache_of(queue.device);
   if (may_wait) {
@@ -130,7 +126,6 @@ char* allocate_afresh(const Queue& queue, size_t bytes, bool may_wait) {
 }  // namespace
 
 Block::Block(const Queue& queue, size_t bytes) : bytes_(block_size(bytes)), queue_(queue) {
-  if (bytes > kMostBytes) wrong_value("would take 2^62 bytes or more");
   if (bytes == 0) return;
   is_captured_ = queue.is_capturing();
   if (!is_captured_) data_ = cache_of(queue.device).take(queue.stream, bytes_);
@@ -148,14 +143,32 @@ Block::~Block() {
 }
 
 void Block::prepare_for(const Queue& user, bool writes) {
-  if (user.stream != queue_.stream) {
-    if (!is_settled_) user.wait_for(queue_.stream);
-    is_shared_ = true;
+  if (is_captured_ || (user.stream != queue_.stream && !is_settled_)) {
+    // No event stands for a write by a graph that is complete, or from before a capture.
+    if (is_captured_ != queue_.is_capturing() && !user.is_capturing()) {
+      wait_for_device();
+    } else if (user.stream != queue_.stream) {
+      user.wait_for(queue_.stream);
+    }
   }
+  if (user.stream != queue_.stream) is_shared_ = true;
   if (writes) {
     queue_ = user;
     is_settled_ = false;
+    is_captured_ = is_captured_ || user.is_capturing();
   }
+}
+
+void Block::wait_for_writes() const {
+  if (is_shared_ || is_captured_ || queue_.is_capturing()) return wait_for_device();
+  if (!is_settled_) queue_.synchronize();
+}
+
+std::shared_ptr<Block> allocate(const Queue& queue, View& view) {
+  const Reach reach = view.reach();
+  auto block = std::make_shared<Block>(queue, reach.bytes);
+  view.data = block->data() - reach.first;
+  return block;
 }
 
 void free_cached_blocks() {
@@ -166,6 +179,7 @@ void free_cached_blocks() {
   }
   for (const int device : devices) {
     const DeviceScope scope(device);
+    const RelaxedCapture relaxed;
     cache_of(device).empty();
   }
 }

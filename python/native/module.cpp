@@ -8,9 +8,9 @@
 
 #include "python/native/array.h"
 #include "python/native/errors.h"
-#include "python/native/foreign.h"
 #include "python/native/host.h"
 #include "python/native/launcher.h"
+#include "python/native/operand.h"
 
 namespace foldsmith::python {
 namespace {
@@ -48,13 +48,31 @@ auto naming(const char* argument, const Body& body) {
 
 Array to_device(nb::handle array, std::optional<int> device) {
   return naming("to_device: array", [&] {
-    if (!Producer::of(array).is_numpy()) wrong_type("must be a NumPy array");
-    View view;
-    describe_host_array(array, false, view);
-    view.make_row_major();
-    const Queue queue{device ? *device : current_device()};
-    const DeviceScope scope(queue.device);
-    return upload(queue, array, view);
+    Operand source;
+    source.inspect(array, false);
+    if (!source.is_on_host()) wrong_type("must be on the CPU");
+    View placed = source.view;
+    placed.make_row_major();
+    return copy_to_device(device ? *device : current_device(), source.view, placed);
+  });
+}
+
+nb::object as_numpy(const Array& array, nb::handle dtype, nb::handle copy) {
+  if (copy.is(Py_False)) throw nb::value_error("NumPy cannot see a foldsmith.Array without a copy");
+  const nb::object values = to_numpy(array);
+  return dtype.is_none() ? values : values.attr("astype")(dtype);
+}
+
+nb::tuple pickled(const Array& array) {
+  return nb::make_tuple(array.block->queue().device, to_bytes(array), array.view.type->numpy_name,
+                        to_tuple(array.view.shape()), to_tuple(array.view.steps()));
+}
+
+void unpickle(Array& array, const nb::tuple& state) {
+  naming("a pickled foldsmith.Array", [&] {
+    View placed{.type = &element_type(nb::cast<nb::str>(state[2]).c_str())};
+    read_sizes(state[3], state[4], placed);
+    new (&array) Array(from_bytes(nb::cast<int>(state[0]), nb::cast<nb::bytes>(state[1]), placed));
   });
 }
 
@@ -75,9 +93,10 @@ void bind_array(nb::module_& module) {
       .def_prop_ro(
           "dtype", [](const Array& self) { return self.view.type->name; }, "As in a spec: 'f16'.")
       .def_prop_ro("device", [](const Array& self) { return self.block->queue().device; })
-      .def(
-          "to_numpy", [](const Array& self) { return download(self, nb::none()); },
-          "Waits for the array, and copies it to the host.")
+      .def("to_numpy", to_numpy, "Waits for the array, and copies it to the host.")
+      .def("__array__", as_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("__getstate__", pickled)
+      .def("__setstate__", unpickle)
       .def("__repr__", &to_text)
       .def("__dlpack_device__",
            [](const Array& self) {
@@ -96,8 +115,9 @@ void bind_array(nb::module_& module) {
 
 Launcher make_launcher(const std::shared_ptr<Library>& library, const std::string& name,
                        const std::vector<size_t>& kernels, size_t deciding_input,
-                       const std::vector<std::string>& parameters) {
-  Launcher launcher{library, name, {}, deciding_input, parameters};
+                       const std::vector<std::string>& parameters, int folded_dim,
+                       const std::vector<bool>& is_partly_written) {
+  Launcher launcher{library, name, {}, deciding_input, parameters, folded_dim, is_partly_written};
   for (const size_t index : kernels) {
     launcher.kernels.push_back(foldsmith_kernel_at(library->get(), index));
   }
@@ -110,18 +130,21 @@ void bind(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("version") = foldsmith_version();
   bind_array(module);
-  module.def("to_device", to_device, "array"_a, "device"_a = nb::none(),
-             "Copies a NumPy array to a device, by default the current one, in row-major order.");
+  module.def(
+      "to_device", to_device, "array"_a, "device"_a = nb::none(),
+      "Copies an array from the CPU to a device, by default the current one, in row-major order.");
   module.def("empty_cache", free_cached_blocks,
              "Returns to HIP the memory of the outputs and workspaces that are no longer in use.");
   module.def("use_hip", [](const nb::bytes& path) { use_hip(path.c_str()); });
   module.def("device_targets", device_targets);
   nb::class_<Library>(module, "Library")
-      .def(nb::init<const nb::bytes&>())
+      .def_static("open", Library::open)
       .def_prop_ro("name", [](const Library& self) { return foldsmith_library_name(self.get()); })
+      .def_prop_ro("interface_id",
+                   [](const Library& self) { return foldsmith_library_interface_id(self.get()); })
       .def("describe", &Library::describe)
       .def("launcher", make_launcher);
-  nb::class_<Launcher>(module, "Launcher").def("__call__", &Launcher::call);
+  nb::class_<Launcher>(module, "Launcher").def("call", &Launcher::call);
 }
 
 }  // namespace

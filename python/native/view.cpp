@@ -66,6 +66,7 @@ void View::set_rank(size_t new_rank) {
 }
 
 void View::make_row_major() {
+  has_byte_strides = is_byte_swapped = false;
   int64_t stride = 1;
   for (size_t axis = rank; axis-- > 0;) {
     strides[axis] = stride;
@@ -73,28 +74,39 @@ void View::make_row_major() {
   }
 }
 
+void View::make_strides_positive() {
+  for (size_t axis = 0; axis < rank; ++axis) strides[axis] = magnitude(strides[axis]);
+}
+
+int64_t View::byte_stride(size_t axis) const {
+  return has_byte_strides ? strides[axis] : product(strides[axis], type->bytes);
+}
+
 bool View::is_empty() const { return std::ranges::count(shape(), 0) > 0; }
+
+int64_t View::count() const {
+  int64_t elements = 1;
+  for (const int64_t extent : shape()) elements = product(elements, extent);
+  return elements;
+}
 
 Reach View::reach() const {
   if (is_empty()) return {};
-  Reach reach{.count = 1};
+  Reach reach{.bytes = type->bytes};
   for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t distance = product(extents[axis] - 1, strides[axis]);
+    const int64_t distance = product(extents[axis] - 1, byte_stride(axis));
     if (distance < 0) reach.first = sum(reach.first, distance);
-    reach.count = sum(reach.count, magnitude(distance));
+    reach.bytes = sum(reach.bytes, magnitude(distance));
   }
-  if (product(reach.count, type->bytes) >= int64_t{1} << 62) {
-    wrong_value("spans 2^62 bytes or more");
-  }
+  if (reach.bytes >= int64_t{1} << 62) wrong_value("spans 2^62 bytes or more");
   return reach;
 }
 
-bool View::has_gaps() const {
-  int64_t distinct = 1;
+bool View::has_elements_apart() const {
   for (size_t axis = 0; axis < rank; ++axis) {
-    if (strides[axis] != 0) distinct = product(distinct, extents[axis]);
+    if (strides[axis] == 0 && extents[axis] > 1) return false;
   }
-  return !has_nested_strides() || distinct != reach().count;
+  return has_nested_strides();
 }
 
 bool View::has_nested_strides() const {

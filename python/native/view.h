@@ -23,13 +23,13 @@ const ElementType& element_type(foldsmith_dtype dtype);
 const ElementType& element_type(DLDataType type);
 const ElementType& element_type(std::string_view numpy_name);
 
-/// Above any spec's.
-constexpr size_t kMaxRank = 16;
+/// Far above any spec's, since many axes may stand for its first.
+constexpr size_t kMaxRank = 32;
 
-/// Elements that an array reaches, counted from the one whose indices are all 0.
+/// The bytes that an array reaches, counted from the element whose indices are all 0.
 struct Reach {
   int64_t first = 0;
-  int64_t count = 0;
+  int64_t bytes = 0;
 };
 
 /// An array in memory that somebody else owns.
@@ -38,21 +38,28 @@ struct View {
   const ElementType* type = nullptr;
   size_t rank = 0;
   std::array<int64_t, kMaxRank> extents;
-  std::array<int64_t, kMaxRank> strides;  ///< In elements.
+  std::array<int64_t, kMaxRank> strides;  ///< In elements, unless `has_byte_strides`.
+  /// Only NumPy's arrays have these two.
+  bool has_byte_strides = false;
+  bool is_byte_swapped = false;
 
   /// Throws Mismatch past kMaxRank.
   void set_rank(size_t new_rank);
   void make_row_major();
+  void make_strides_positive();
 
   std::span<const int64_t> shape() const { return {extents.data(), rank}; }
   std::span<const int64_t> steps() const { return {strides.data(), rank}; }
+  int64_t byte_stride(size_t axis) const;
   bool is_empty() const;
+  /// Of elements. Saturates.
+  int64_t count() const;
   /// Throws Mismatch if it is too far to address.
   Reach reach() const;
-  /// Whether some element of its reach may not be its own.
-  bool has_gaps() const;
   /// Whether each stride that is not 0 clears all that the smaller ones reach.
   bool has_nested_strides() const;
+  /// That, and no axis repeats an element.
+  bool has_elements_apart() const;
 };
 
 /// Such as "(3, 4)".

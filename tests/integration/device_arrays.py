@@ -2,6 +2,8 @@
 
 import ctypes
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_int, c_int64, c_size_t, c_void_p
 from typing import Any, ClassVar
 
@@ -31,6 +33,32 @@ def new_stream() -> int:
     stream = c_void_p()
     hip("hipStreamCreateWithFlags", byref(stream), 1)  # Not ordered with the default stream.
     return stream.value or 0
+
+
+@contextmanager
+def captured(stream: int) -> Iterator[Callable[[int], None]]:
+    """Makes a graph of the stream's work, and gives a function that replays it on any stream."""
+    graph, runnable = c_void_p(), c_void_p()
+    hip("hipStreamBeginCapture", c_void_p(stream), 0)
+    try:
+        yield lambda other: hip("hipGraphLaunch", runnable, c_void_p(other))
+    finally:
+        hip("hipStreamEndCapture", c_void_p(stream), byref(graph))
+    hip("hipGraphInstantiate", byref(runnable), graph, None, None, c_size_t(0))
+
+
+class Marker:
+    """A point in a stream's work. The simulator knows whether the program has waited for it."""
+
+    def __init__(self, stream: int) -> None:
+        self._event = c_void_p()
+        hip("hipEventCreate", byref(self._event))
+        hip("hipEventRecord", self._event, c_void_p(stream))
+
+    def has_been_awaited(self) -> bool:
+        simulator, time = ctypes.CDLL(str(SIMULATOR)), ctypes.c_float()
+        simulator.hipEventElapsedTime(byref(time), self._event, self._event)
+        return bool(simulator.hipGetLastError() == 0)
 
 
 class Tensor(Structure):

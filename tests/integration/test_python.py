@@ -4,14 +4,11 @@ import ctypes
 import inspect
 import pydoc
 import re
-import subprocess
 import sys
-import tempfile
 import types
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_void_p
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -115,17 +112,9 @@ def rstd(x):
     return 1 / np.sqrt(np.mean(np.float64(x) ** 2, axis=1) + 0.5)
 
 
-def build(folder, spec):
-    (folder / "spec.toml").write_text(spec)
-    subprocess.run([TOOL, "build", "spec.toml", "--no-cache", "-o", "."], cwd=folder, check=True)
-    (fatbin,) = folder.glob("*.fatbin")
-    return foldsmith.load(fatbin)
-
-
 def setUpModule():
     global lib
-    with tempfile.TemporaryDirectory() as folder:
-        lib = build(Path(folder), SPEC)
+    lib = foldsmith.build(text=SPEC, targets=["gfx942", "gfx1100"])
 
 
 class Calls(unittest.TestCase):
@@ -229,8 +218,8 @@ class DeviceArrays(Calls):
             "b": DeviceArray(np.asfortranarray(ramp(5, 3))),
             "c": DeviceArray(np.broadcast_to(ramp(3), (5, 3))),
         }
-        on_cpu, on_cuda, frozen = (DeviceArray(np.zeros(5, np.int64)) for _ in range(3))
-        on_cpu.device, on_cuda.device, frozen.flags = (1, 0), (2, 0), 1
+        on_cuda, frozen = (DeviceArray(np.zeros(5, np.int64)) for _ in range(2))
+        on_cuda.device, frozen.flags = (2, 0), 1
         broken = DeviceArray(ramp(5, 3))
         broken.streams = None
         for name, value, kind, words in (
@@ -249,7 +238,6 @@ class DeviceArrays(Calls):
             ("b", DeviceArray(ramp(5, 3), 1), ValueError, "is on device 1, but the arrays before"),
             ("b", foldsmith.to_device(ramp(5, 3), 1), ValueError, "is on device 1"),
             ("b", broken, ValueError, "cannot be used: 'NoneType' object has no attribute"),
-            ("out", on_cpu, ValueError, "is on the CPU"),
             ("out", on_cuda, ValueError, "is on a CUDA device"),
             ("out", frozen, ValueError, "is read-only"),
             ("out", ramp(4, dtype=np.int64), ValueError, "has the shape (4,)"),
@@ -301,8 +289,7 @@ class DeviceArrays(Calls):
 class OperandsOfTheirOwnShape(Calls):
     @classmethod
     def setUpClass(cls):
-        with tempfile.TemporaryDirectory() as folder:
-            cls.lib = build(Path(folder), STAGES)
+        cls.lib = foldsmith.build(text=STAGES, targets="gfx942")
 
     def test_outputs_may_be_the_inputs_that_they_alias(self):
         x, r, w = (ramp(*shape, dtype=np.float32) for shape in ((3, 64), (6, 32), (64,)))
@@ -318,9 +305,7 @@ class OperandsOfTheirOwnShape(Calls):
         assert_allclose(halves.y, y, rtol=2**-10)
 
     def test_the_recipe_for_rms_norm(self):
-        recipe = 'targets = "gfx942"\n' + (SOURCE / "recipes/rms_norm.toml").read_text()
-        with tempfile.TemporaryDirectory() as folder:
-            rms_norm = build(Path(folder), recipe).rms_norm
+        rms_norm = foldsmith.build(SOURCE / "recipes/rms_norm.toml", targets="gfx942").rms_norm
         x, w = ramp(3, 100, dtype=ml_dtypes.bfloat16), ramp(100, dtype=ml_dtypes.bfloat16)
         y = rms_norm(x=x, w=w, eps=0.5)
         assert_allclose(np.float64(y), np.float64(x) * rstd(x)[:, None] * np.float64(w), rtol=2**-8)
@@ -377,12 +362,12 @@ class Streams(Calls):
 
     def test_a_named_stream_is_used_and_told_to_the_producer(self):
         stream = new_stream()
-        for producer in (DeviceArray, OldDeviceArray, ExchangedArray):
+        for producer in (DeviceArray, OldDeviceArray):
             self.assertEqual(self.check_runs_on(stream, producer, stream=stream), [stream])
+        self.assertEqual(self.check_runs_on(stream, ExchangedArray, stream=stream), [])
 
     def test_a_graph_follows_offsets_that_change_after_its_capture(self):
-        with tempfile.TemporaryDirectory() as folder:
-            segment_sums = build(Path(folder), SEGMENTS).sums
+        segment_sums = foldsmith.build(text=SEGMENTS, targets="gfx942").sums
         x, out = DeviceArray(ramp(100_000)), DeviceArray(np.zeros(3, np.int64))
         offsets = DeviceArray(np.zeros(4, np.int32))
         stream, graph, runnable = c_void_p(new_stream()), c_void_p(), c_void_p()
@@ -400,15 +385,13 @@ class Streams(Calls):
         with mock.patch.object(ExchangedArray, "current_stream", stream):
             self.assertEqual(self.check_runs_on(stream, ExchangedArray), [])
 
-    def test_or_from_pytorch_or_cupy(self):
+    def test_or_from_cupy(self):
         stream = new_stream()
         space = types.SimpleNamespace
-        tensor, ndarray = type("Tensor", (OldDeviceArray,), {}), type("array", (DeviceArray,), {})
-        torch = space(Tensor=tensor, cuda=space(current_stream=lambda _: space(cuda_stream=stream)))
+        ndarray = type("array", (DeviceArray,), {})
         cupy = space(ndarray=ndarray, cuda=space(get_current_stream=lambda _: space(ptr=stream)))
-        with mock.patch.dict(sys.modules, torch=torch, cupy=cupy):
-            for producer in (tensor, ndarray):
-                self.assertEqual(self.check_runs_on(stream, producer), [stream])
+        with mock.patch.dict(sys.modules, cupy=cupy):
+            self.assertEqual(self.check_runs_on(stream, ndarray), [stream])
 
     def test_a_consumer_on_another_stream_waits_for_the_result(self):
         stream, other, graph = new_stream(), new_stream(), c_void_p()
@@ -417,7 +400,7 @@ class Streams(Calls):
         lib.total(x, stream=stream).__dlpack__(stream=other)
         # Waiting for captured work is what draws a stream into a capture.
         hip("hipStreamIsCapturing", c_void_p(other), byref(capturing))
-        self.refused(ValueError, "x is a NumPy array", lib.total, ramp(5), stream=stream)
+        self.refused(ValueError, "x is on the CPU", lib.total, ramp(5), stream=stream)
         hip("hipStreamEndCapture", c_void_p(stream), byref(graph))
         self.assertEqual(capturing.value, 1)
 

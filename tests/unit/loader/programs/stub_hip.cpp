@@ -78,6 +78,13 @@ int hipMalloc(uintptr_t* memory, size_t bytes) {
   return 0;
 }
 
+int stub_frees;
+
+int hipFree(void* /*memory*/) {
+  ++stub_frees;
+  return 0;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOLDSMITH_DOES_NOTHING(name) \
   int name() { return 0; }
@@ -88,7 +95,6 @@ FOLDSMITH_DOES_NOTHING(hipEventDestroy)
 FOLDSMITH_DOES_NOTHING(hipEventElapsedTime)
 FOLDSMITH_DOES_NOTHING(hipEventSynchronize)
 FOLDSMITH_DOES_NOTHING(hipEventRecord)
-FOLDSMITH_DOES_NOTHING(hipFree)
 FOLDSMITH_DOES_NOTHING(hipDeviceGetAttribute)
 FOLDSMITH_DOES_NOTHING(hipGetDeviceCount)
 FOLDSMITH_DOES_NOTHING(hipMemGetInfo)

@@ -1,0 +1,98 @@
+"""The kernels that stand behind one Python function or one op."""
+
+import keyword
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from foldsmith import _native
+from foldsmith._definition import Definition
+from foldsmith._errors import error_for
+from foldsmith._signature import Kernel
+
+
+def python_names(names: Iterable[str]) -> list[str]:
+    """A keyword, or a name that is taken already, gets an underscore at its end."""
+    taken: list[str] = []
+    for name in names:
+        # A fat binary may come from anywhere, and these become source.
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+            raise error_for("FOLDSMITH_ERROR_CORRUPT", f"{name!r} is not a name from a spec")
+        while keyword.iskeyword(name) or name in taken:
+            name += "_"
+        taken.append(name)
+    return taken
+
+
+@dataclass(frozen=True)
+class Family:
+    """One kernel, or several that differ only in their types. `deciding_input` tells them apart."""
+
+    library: _native.Library
+    name: str
+    kernels: list[Kernel]
+    deciding_input: int = 0
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        """Python's names for the inputs, the outputs, the scalars, the dims and the stream."""
+        return python_names([*(name for part in self.kernels[0].names for name in part), "stream"])
+
+    @property
+    def parts(self) -> list[list[str]]:
+        """The first four kinds of `parameters`, apart."""
+        rest = iter(self.parameters)
+        return [[next(rest) for _ in part] for part in self.kernels[0].names]
+
+    @cached_property
+    def _definitions(self) -> list[Definition]:
+        return [Definition(kernel.definition) for kernel in self.kernels]
+
+    @cached_property
+    def folded_extent(self) -> str | None:
+        """The extent in whose place an array may have any number of axes."""
+        extents = {definition.folded_extent() for definition in self._definitions}
+        return extents.pop() if len(extents) == 1 else None
+
+    @cached_property
+    def launch(self) -> Callable[..., Any]:
+        """Takes a value for each of `parameters`. Gives the one output, or a list of them."""
+        _, outputs, _, dims = self.kernels[0].names
+        return self.library.launcher(
+            self.name,
+            [kernel.index for kernel in self.kernels],
+            self.deciding_input,
+            self.parameters,
+            -1 if self.folded_extent is None else dims.index(self.folded_extent),
+            [not all(each.writes_all_of(name) for each in self._definitions) for name in outputs],
+        ).call
+
+
+def _deciding_input(kernels: list[Kernel]) -> int | None:
+    """The input whose type ends each kernel's name, if they came from one list of types."""
+    first = kernels[0]
+    shapes = [[operand.shape for operand in kernel.operands] for kernel in kernels]
+    if any(k.names != first.names for k in kernels) or any(each != shapes[0] for each in shapes):
+        return None
+    for i in range(len(first.inputs)):
+        if all(kernel.name.endswith(f"_{kernel.inputs[i].dtype}") for kernel in kernels):
+            return i
+    return None
+
+
+def families_of(library: _native.Library) -> dict[str, Family]:
+    """Each kernel, and NAME for NAME_f16, NAME_bf16 and so on."""
+    kernels = [Kernel.read(i, fields) for i, fields in enumerate(library.describe())]
+    found = {kernel.name: Family(library, kernel.name, [kernel]) for kernel in kernels}
+    by_stem = defaultdict(list)
+    for kernel in kernels:
+        stem, _, suffix = kernel.name.rpartition("_")
+        if stem and any(operand.dtype == suffix for operand in kernel.inputs):
+            by_stem[stem].append(kernel)
+    for stem, members in by_stem.items():
+        if stem not in found and (deciding := _deciding_input(members)) is not None:
+            found[stem] = Family(library, stem, members, deciding)
+    return found

@@ -60,6 +60,8 @@ def record_writes(kernel: str, outputs: Sequence[object], sources: Sequence[obje
         if not isinstance(output, torch.Tensor):
             continue
         if output.is_floating_point() and (differentiated or _is_differentiated(output)):
+            if torch._C._are_functorch_transforms_active():  # Those cannot put the error off.
+                _refuse(output, kernel)
             others = [source for source in differentiated if source is not output]
             _WithoutGradient.apply(output, kernel, *others)
         else:

@@ -99,8 +99,7 @@ void upload(const Queue& queue, const View& host, const View& device) {
   Mirror mirror(device);
   copy_elements(mirror.view, host);
   if (!device.has_elements_apart() && !have_equal_elements(mirror.view, host)) {
-    wrong_value("has elements that differ where the kernel's strides, " + to_text(device.steps()) +
-                ", read the same one");
+    refuse_unequal_elements(device);
   }
   if (host.is_byte_swapped) mirror.swap_bytes();
   queue.copy(device.data + device.reach().first, mirror.bytes.data(), mirror.bytes.size(),

@@ -16,7 +16,7 @@ namespace {
 bool has_gaps(const View& view) { return view.reach().bytes != view.count() * view.type->bytes; }
 
 /// Whether a copy with the strides of `placed` holds `view`, whatever its values.
-bool can_hold(const View& placed, const View& view) {
+bool surely_holds(const View& placed, const View& view) {
   for (size_t axis = 0; axis < view.rank; ++axis) {
     if (view.extents[axis] > 1 && placed.strides[axis] == 0 && view.strides[axis] != 0)
       return false;
@@ -235,11 +235,12 @@ class Call {
       if (operand.is_in_place) continue;
       dims.place(array_of(i), operand.placed);
       if (operand.is_on_device()) {
-        // This refuses it, and says why.
-        if (!can_hold(operand.placed, operand.view))
-          dims.read_strides(array_of(i), operand.view, subject_);
         allocate_on_device(operand);
         fill_tensor(operand.made, operand.placed, operand.plain);
+        if (!surely_holds(operand.placed, operand.view) &&
+            !tensor_holds(operand.made, operand.placed, operand.plain)) {
+          refuse_unequal_elements(operand.placed);
+        }
       } else if (operand.is_on_host() || first_on_device_ == nullptr) {
         stage(i);
       } else {

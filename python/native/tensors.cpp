@@ -57,6 +57,10 @@ void fill_tensor(const Tensor& tensor, const View& view, nb::handle source) {
   torch().helpers.attr("fill")(tensor.object, to_tuple(view.steps()), source);
 }
 
+bool tensor_holds(const Tensor& tensor, const View& view, nb::handle source) {
+  return torch().helpers.attr("holds")(tensor.object, to_tuple(view.steps()), source).is(Py_True);
+}
+
 void undo_reversal(const Tensor& tensor, const View& view) {
   if (std::ranges::any_of(view.steps(), [](int64_t stride) { return stride < 0; })) {
     fill_tensor(tensor, view, tensor.object);

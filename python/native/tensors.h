@@ -17,8 +17,10 @@ struct Tensor {
 /// reversed.
 Tensor make_tensor(nb::handle like, View& view);
 
-/// These two work on PyTorch's current stream, with a tensor that make_tensor() gave for `view`.
+/// These work on PyTorch's current stream, with a tensor that make_tensor() gave for `view`.
 void fill_tensor(const Tensor& tensor, const View& view, nb::handle source);
+/// It waits for the device.
+bool tensor_holds(const Tensor& tensor, const View& view, nb::handle source);
 void undo_reversal(const Tensor& tensor, const View& view);
 
 /// Whether the tensor's values are the negatives of those in its memory.

@@ -125,6 +125,11 @@ bool View::has_nested_strides() const {
   return true;
 }
 
+void refuse_unequal_elements(const View& placed) {
+  wrong_value("has elements that differ where the kernel's strides, " + to_text(placed.steps()) +
+              ", read the same one");
+}
+
 std::string to_text(std::span<const int64_t> numbers) {
   std::string text;
   for (const int64_t number : numbers) text += (text.empty() ? "" : ", ") + std::to_string(number);

@@ -62,6 +62,9 @@ struct View {
   bool has_elements_apart() const;
 };
 
+/// Throws the Mismatch for values that a copy with the strides of `placed` cannot hold.
+[[noreturn]] void refuse_unequal_elements(const View& placed);
+
 /// Such as "(3, 4)".
 std::string to_text(std::span<const int64_t> numbers);
 

@@ -18,7 +18,13 @@ _GPU = TorchGpu()
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_compiler_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path_factory.mktemp("inductor"))
+    os.environ.update(
+        TORCHINDUCTOR_CACHE_DIR=str(tmp_path_factory.mktemp("inductor")),
+        # These save most of the time that Inductor takes to build its own kernels for the CPU.
+        ATEN_CPU_CAPABILITY="default",
+        TORCHINDUCTOR_VEC_ISA_OK="1",
+        TORCHINDUCTOR_COMPILE_THREADS="1",
+    )
 
 
 @pytest.fixture(scope="session")

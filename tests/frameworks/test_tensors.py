@@ -53,7 +53,8 @@ class TestOnEitherDevice:
         assert_close(free.float(), (a * b + c).to(torch.float8_e5m2).float())
         assert (turned.stride(), padded.stride()) == ((2, 1, 4), (16, 8, 2))
         assert not padded.as_strided((14,), (2,), 1).any()  # The gaps.
-        with pytest.raises(ValueError, match="placed: c has"):
+        assert_close(lib.placed(a, b, c.contiguous()).turned, turned)
+        with pytest.raises(ValueError, match="placed: c has elements that differ"):
             lib.placed(a, b, a)
 
     def test_a_new_output_shows_no_old_memory(self, lib, monkeypatch):

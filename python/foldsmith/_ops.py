@@ -1,0 +1,137 @@
+"""One `torch.library` op: its schema, and what it does at each of the dispatcher's keys."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from foldsmith import _fake
+from foldsmith._autograd import record_writes
+from foldsmith._family import Family, python_names
+
+# `int` would make the compiler fix the value, and cannot hold every u64.
+_SCALAR_TYPES = {"bool": "bool", "f32": "float", "f64": "float", "u64": "Scalar"}
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to call a family of kernels as an op."""
+
+    name: str
+    family: Family
+    in_place: dict[int, int]  # For each output that is not returned, the input that it overwrites.
+
+    @property
+    def returned(self) -> list[int]:
+        return [i for i in range(len(self.family.kernels[0].outputs)) if i not in self.in_place]
+
+    @property
+    def extents(self) -> list[int]:
+        """The dims that follow the scalars as arguments, since no input tells them."""
+        first = self.family.kernels[0]
+        dims = enumerate(first.dims)
+        return [i for i, dim in dims if not dim.is_stride and not first.is_in_an_input(dim)]
+
+    @property
+    def schema(self) -> str:
+        inputs, outputs, scalars, dims = self.family.parts
+        parameters = [
+            f"Tensor(a{i}!) {name}" if i in self.in_place.values() else f"Tensor {name}"
+            for i, name in enumerate(inputs)
+        ]
+        for i, name in enumerate(scalars):
+            kinds = {_SCALAR_TYPES.get(k.scalars[i].dtype, "SymInt") for k in self.family.kernels}
+            parameters.append(f"{kinds.pop() if len(kinds) == 1 else 'Scalar'} {name}")
+        parameters += [f"SymInt {dims[i]}" for i in self.extents]
+        results = [f"Tensor {outputs[i]}" for i in self.returned]
+        returns = "Tensor" if len(results) == 1 else f"({', '.join(results)})"
+        return f"({', '.join(parameters)}) -> {returns}"
+
+    @functools.cached_property
+    def run(self) -> Callable[..., Any]:
+        """The op on real tensors. It is generated, so that a call runs one line of Python."""
+        inputs, outputs, scalars, dims = self.family.parts
+        extents = [dims[i] for i in self.extents]
+        arguments = [
+            *inputs,
+            *(
+                inputs[self.in_place[i]] if i in self.in_place else None
+                for i in range(len(outputs))
+            ),
+            *scalars,
+            *(name if name in extents else None for name in dims),
+            None,
+        ]
+        results = [
+            outputs[i] + ".contiguous()" * _fake.is_made_contiguous(self.family, i)
+            for i in self.returned
+        ]
+        scope: dict[str, Any] = {"_launch": self.family.launch}
+        exec(
+            f"def _run({', '.join([*inputs, *scalars, *extents])}):\n"
+            f"    {', '.join(outputs)} = _launch({', '.join(map(str, arguments))})\n"
+            f"    return {', '.join(results)}",
+            scope,
+        )
+        run: Callable[..., Any] = scope["_run"]
+        return run
+
+
+def forms_of(family: Family) -> list[Form]:
+    """The form that returns every output, and if it can differ, the one that works in place."""
+    (name,) = python_names([family.name])
+    inputs = family.kernels[0].names[0]
+    in_place: dict[int, int] = {}
+    for i, outputs in enumerate(zip(*(kernel.outputs for kernel in family.kernels), strict=True)):
+        alias, *others = {output.may_alias for output in outputs}
+        if alias is not None and not others and inputs.index(alias) not in in_place.values():
+            in_place[i] = inputs.index(alias)
+    return [Form(name, family, {})] + [Form(f"{name}_", family, in_place)] * bool(in_place)
+
+
+@functools.cache
+def _reaches_a_device(raw_keys: int) -> bool:
+    """Whether nothing lies between autograd and the kernel: no mode, subclass or lazy view."""
+    key = torch.DispatchKey
+    keys = torch.DispatchKeySet.from_raw_repr(raw_keys) & torch._C._after_autograd_keyset
+    return keys.highestPriorityTypeId() in (key.CPU, key.CUDA)
+
+
+class Op:
+    """Registered for good. Its `form` may be replaced by one with the same schema."""
+
+    def __init__(self, qualified_name: str, form: Form) -> None:
+        self.form = form
+        namespace, _, name = qualified_name.partition("::")
+        self._library = library = torch.library.Library(namespace, "FRAGMENT")
+        library.define(name + form.schema, tags=[torch.Tag.pt2_compliant_tag])
+        self._op = getattr(getattr(torch.ops, namespace), name).default
+        for device in ("CPU", "CUDA"):  # A ROCm build of PyTorch calls its GPUs CUDA.
+            library.impl(name, self._on_device, device)
+        library.impl(name, self._under_autograd, "Autograd", with_keyset=True)
+        torch.library.register_fake(qualified_name, self._on_fakes, lib=library)
+
+    def _on_device(self, *arguments: Any) -> Any:
+        return self.form.run(*arguments)
+
+    def _on_fakes(self, *arguments: Any) -> Any:
+        form = self.form
+        inputs, _, scalars, dims = form.family.kernels[0].names
+        extents = zip(form.extents, arguments[len(inputs) + len(scalars) :], strict=True)
+        call = _fake.Call(form.family, arguments[: len(inputs)], {dims[i]: n for i, n in extents})
+        results = tuple(call.output(i) for i in form.returned)
+        return results[0] if len(results) == 1 else results or None
+
+    def _under_autograd(self, keys: torch.DispatchKeySet, *arguments: Any) -> Any:
+        form = self.form
+        # A launch tells autograd by itself, and a second dispatch would cost as much as all else.
+        if _reaches_a_device(keys.raw_repr()):
+            return form.run(*arguments)
+        record_writes(form.family.name, [arguments[i] for i in form.in_place.values()], arguments)
+        with torch.no_grad(), torch._C._AutoDispatchBelowAutograd():
+            results = self._op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+        made = results if isinstance(results, tuple) else [results]
+        record_writes(form.family.name, made, arguments)
+        return results

@@ -1,0 +1,64 @@
+"""Makes PyTorch ops of a library's kernels, which `torch.compile` and `torch.export` can trace.
+
+foldsmith.torch.register(foldsmith.load("llm.fatbin"))
+y = torch.ops.llm.rms_norm(x, w, 1e-6)
+"""
+
+from typing import Any
+
+import torch
+import torch.compiler.config
+
+from foldsmith._family import python_names
+from foldsmith._library import Library
+from foldsmith._ops import Form, Op, forms_of
+
+__all__ = ["register"]
+
+# By qualified name. An op is never removed, since compiled code may hold its address.
+_ops: dict[str, Op] = {}
+
+
+def _check_is_free(name: str, form: Form) -> None:
+    namespace, _, own_name = name.partition("::")
+    if name in _ops:
+        if _ops[name].form.schema == form.schema:
+            return
+        problem = f"is registered already, as {_ops[name].form.schema}"
+    elif hasattr(getattr(torch.ops, namespace), own_name):
+        problem = "exists already"
+    else:
+        return
+    raise ValueError(f"torch.ops.{namespace}.{own_name} {problem}; pass another namespace")
+
+
+def register(library: Library, namespace: str | None = None) -> Any:
+    """Adds `torch.ops.NAMESPACE.KERNEL` for each kernel, and gives `torch.ops.NAMESPACE`.
+
+    The namespace is by default the library's name. A kernel that can work in place also gets
+    `KERNEL_`. Registering again, as after an edit of the spec, replaces the kernels of ops whose
+    parameters and results are still the same.
+    """
+    if not isinstance(library, Library):
+        raise TypeError(f"register takes what foldsmith.load or build gives, not {library!r}")
+    (namespace,) = python_names([namespace or library._native.name])
+    forms = [form for family in library._families.values() for form in forms_of(family)]
+    own_names = python_names(form.name for form in forms)
+    named = {f"{namespace}::{name}": form for name, form in zip(own_names, forms, strict=True)}
+    for name, form in named.items():
+        _check_is_free(name, form)
+
+    if any(_ops[name].form.family.library is not library._native for name in named & _ops.keys()):
+        torch.compiler.reset()
+    for name, form in named.items():
+        if name in _ops:
+            _ops[name].form = form
+        else:
+            _ops[name] = Op(name, form)
+
+    # The compiler's cache on disk knows an op by its name alone. After an edit of the spec, it
+    # would take the results for ones of the old types and shapes.
+    tag = f"[foldsmith {namespace} {library._native.interface_id:x}]"
+    if not torch.compiler.config.cache_key_tag.endswith(tag):
+        torch.compiler.config.cache_key_tag += tag
+    return getattr(torch.ops, namespace)

@@ -1,0 +1,77 @@
+"""Each op of each recipe passes PyTorch's checks, compiles with symbolic shapes, and exports."""
+
+import foldsmith
+import foldsmith.torch
+import pytest
+import torch
+from harness import SOURCE
+from torch.testing import assert_close
+
+RECIPES = sorted((SOURCE / "recipes").glob("*.toml"))
+# Those whose first axis is reduced, or is read by an expression.
+NOT_FOLDED = {
+    *("batch_norm_stats", "csr_row_sums", "edge_softmax", "fp8_per_tensor", "fp8_per_tensor_fnuz"),
+    *("graph_pool", "layer_norm_dparams", "rms_norm_dw", "tensor_norms"),
+}
+LEAST = {"vocabulary": 16384}
+
+
+def arguments_for(family, turn):
+    """Extents differ from each other and from turn to turn, lest the compiler take any as equal."""
+    kernel = family.kernels[0]
+    axes = {dim.name: [LEAST.get(dim.name, 3) + i + turn] for i, dim in enumerate(kernel.dims)}
+    if family.name not in NOT_FOLDED:
+        axes[kernel.dims[0].name].insert(0, 2 + turn)
+    tensors = []
+    for operand in kernel.inputs:
+        shape = [n + size.constant for size in operand.shape for n in axes.get(size.dim, [0])]
+        dtype = getattr(torch, operand.long_dtype)
+        if dtype.is_floating_point:
+            tensors.append(torch.rand(shape).add(0.5).to(dtype))
+        else:  # Good as offsets, lengths and labels.
+            tensors.append(torch.randint(0, 3, shape, dtype=dtype).sort().values)
+    return tensors, [0.5 if scalar.dtype[0] == "f" else 1 for scalar in kernel.scalars]
+
+
+class Model(torch.nn.Module):
+    def __init__(self, op, scalars):
+        super().__init__()
+        self.op, self.scalars = op, scalars
+
+    def forward(self, tensors):
+        tensors = [tensor.clone() for tensor in tensors]
+        results = self.op(*tensors, *self.scalars)
+        return [
+            *tensors,
+            *(results if isinstance(results, tuple) else [results] * (results is not None)),
+        ]
+
+
+def assert_same(actual, expected):
+    assert [tensor.dtype for tensor in actual] == [tensor.dtype for tensor in expected]
+    as_floats = ([tensor.double() for tensor in each] for each in (actual, expected))
+    assert_close(*as_floats, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
+def test_a_recipe(recipe, gpu):
+    torch.manual_seed(0)
+    lib = foldsmith.build(recipe)
+    ops = foldsmith.torch.register(lib, f"recipe_{recipe.stem}")
+    for name, family in lib._families.items():
+        outputs = family.kernels[0].outputs
+        for form in [name, f"{name}_"][: 1 + any(output.may_alias for output in outputs)]:
+            op = getattr(ops, form).default
+            (first, scalars), (second, _) = (arguments_for(family, turn) for turn in (0, 1))
+            torch.library.opcheck(op, (*first, *scalars))
+
+            torch.compiler.reset()
+            model = Model(op, scalars)
+            compiled = torch.compile(model, fullgraph=True, dynamic=True, backend="aot_eager")
+            any_extent = [[dict.fromkeys(range(t.ndim), torch.export.Dim.AUTO) for t in first]]
+            exported = torch.export.export(model, (first,), dynamic_shapes=any_extent).module()
+            for tensors, stance in ((first, "default"), (second, "fail_on_recompile")):
+                expected = model(tensors)
+                with torch.compiler.set_stance(stance):
+                    assert_same(compiled(tensors), expected)
+                assert_same(exported(tensors), expected)

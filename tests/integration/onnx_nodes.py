@@ -81,7 +81,7 @@ def build(steps: list[Step], targets: Sequence[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         spec = Path(folder, "nodes.toml")
         spec.write_text("".join(f"kernel.{name} = {text}\n" for text, name in names.items()))
-        options = ["--targets", ",".join(targets), "-j", "1", "--no-cache", "-o", folder]
+        options = ["--targets", ",".join(targets), "-j", "1", "-o", folder]
         subprocess.run([TOOL, "build", spec, *options], check=True, capture_output=True, text=True)
         library = foldsmith.load(spec.with_suffix(".fatbin"))
     return {text: library[name] for text, name in names.items()}

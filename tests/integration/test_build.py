@@ -11,6 +11,8 @@ from harness import SETTINGS, TOOL, Sandbox, contents, sums
 
 
 class Build(Sandbox):
+    shares_cache = False
+
     def setUp(self):
         super().setUp()
         self.write("k.toml", 'targets = ["gfx942", "gfx1100"]\n' + sums(2))

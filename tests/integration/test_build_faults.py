@@ -33,6 +33,7 @@ class Faults(Sandbox):
     """Each test starts with `old` in out/, and a spec that would give `new`."""
 
     old = new = None
+    shares_cache = False
 
     def setUp(self):
         super().setUp()

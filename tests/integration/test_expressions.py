@@ -162,7 +162,7 @@ class Expressions(Sandbox):
             spec += f"inputs = {json.dumps(list(inputs))}\n"
             for i, text in enumerate(group):
                 spec += f"outputs.o{i} = {{ op = 'max', map = '{text}' }}\n"
-        self.call(TOOL, "build", self.write("s.toml", spec), "--no-cache")
+        self.call(TOOL, "build", self.write("s.toml", spec))
         for target, (number, group) in itertools.product(TARGETS, enumerate(groups)):
             saved = [f"--output=o{i}=o{i}.npy" for i in range(len(group))]
             self.call(

@@ -154,7 +154,7 @@ class HostCode(Sandbox):
 
     def build(self, spec, folder="gen"):
         path = self.write("spec.toml", spec)
-        self.call(TOOL, "build", path, "--targets", "gfx942", "--no-cache", "-o", folder)
+        self.call(TOOL, "build", path, "--targets", "gfx942", "-o", folder)
 
     def link(self, *inputs, source=APP):
         (self.folder / "bin").mkdir(exist_ok=True)

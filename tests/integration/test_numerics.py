@@ -17,7 +17,7 @@ class Kernels(Sandbox):
         """Each kernel is the inside of an inline table. Returns what the build printed."""
         text = "".join(f"kernel.{name} = {{ {keys} }}\n" for name, keys in kernels.items())
         spec = self.write("s.toml", text)
-        return self.call(TOOL, "build", spec, "--no-cache", "--targets", ",".join(TARGETS))
+        return self.call(TOOL, "build", spec, "--targets", ",".join(TARGETS))
 
     def launch(self, kernel, target, *options, status=0, **inputs):
         for name, array in inputs.items():

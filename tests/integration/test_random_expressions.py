@@ -217,7 +217,7 @@ class RandomExpressions(Sandbox):
                 if not kernels:
                     continue
                 spec = self.write("s.toml", "".join(kernel.text() for kernel in kernels))
-                self.call(TOOL, "build", spec, "--targets", target, "--no-cache", "-j1")
+                self.call(TOOL, "build", spec, "--targets", target, "-j1")
                 for kernel in kernels:
                     for fault in self.faults_of(kernel, target):
                         print(fault, flush=True)

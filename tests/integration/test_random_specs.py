@@ -155,7 +155,7 @@ class RandomSpecs(Sandbox):
             spec = self.write("s.toml", f"targets = '{target}'\n{writer.kernel()}")
             tuning = self.write("t.toml", writer.tuning(target) if seed % 3 == 0 else "format = 1")
             with self.subTest(seed=seed, spec=spec.read_text()):
-                self.call(TOOL, "build", spec, "--no-cache", "--tuning", tuning)
+                self.call(TOOL, "build", spec, "--tuning", tuning)
                 report = self.call(TOOL, "verify", "s.fatbin", "--device=sim", "--json", "-j1")
                 (result,) = json.loads(report)["results"]
                 self.assertGreater(result["cases"], 0)

@@ -43,10 +43,6 @@ add_subdirectory(runtime)
 if(FOLDSMITH_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
-# A wheel holds only the Python package.
-if(SKBUILD)
-  return()
-endif()
 add_subdirectory(tool)
 
 # All that is installed.

@@ -2,7 +2,8 @@
 #   loader   the shared loader
 #   dev      what it takes to compile and link against the loader
 #   tool     the command and the simulator
-# The component `python`, from python/CMakeLists.txt, is only in the archive.
+# The component `python`, from python/CMakeLists.txt, is only in the archive. The component `wheel`
+# has the compiled files of the Python package, in a wheel's layout.
 
 # The tool looks for what it carries in PREFIX/lib/foldsmith, on every distribution.
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed")
@@ -36,6 +37,9 @@ set_target_properties(foldsmith PROPERTIES
 install(TARGETS foldsmith foldsmith_sim EXPORT foldsmith-tool-targets COMPONENT tool
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/foldsmith")
 install(TARGETS foldsmith_hip_search COMPONENT tool)
+install(TARGETS foldsmith foldsmith_sim foldsmith_hip_search
+        RUNTIME DESTINATION foldsmith/bin COMPONENT wheel EXCLUDE_FROM_ALL
+        LIBRARY DESTINATION foldsmith/lib COMPONENT wheel EXCLUDE_FROM_ALL)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/foldsmith" DESTINATION lib COMPONENT tool OPTIONAL)
 install(FILES "${PROJECT_SOURCE_DIR}/tool/simulator/hip/foldsmith_sim.h"
         DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/foldsmith" COMPONENT tool)

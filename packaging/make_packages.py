@@ -19,10 +19,19 @@ RUN_PATHS = {
     "bin/foldsmith": "$ORIGIN/../lib/foldsmith:$ORIGIN/../lib",
     "lib/libfoldsmith_sim.so": "$ORIGIN/foldsmith",
 }
-# Opened at run time, so no ELF header names it.
-OPENED_LIBRARIES = ("libzstd.so.1",)
+# The loader opens it at run time, by this name.
+ZSTD = "libzstd.so.1"
 # Compiled into the tool, the loader or the Python package.
-HEADER_ONLY_PACKAGES = ("dlpack", "nanobind", "nlohmann_json", "tomlplusplus", "xxhash")
+COMPILED_IN = (
+    "dlpack",
+    "libgcc",
+    "libstdcxx",
+    "nanobind",
+    "nlohmann_json",
+    "tomlplusplus",
+    "xxhash",
+)
+PLATFORM = "manylinux_2_28_x86_64"
 LIBC = "libc6 (>= 2.28)"
 
 
@@ -89,8 +98,8 @@ class Build:
 
     def needed_libraries(self, programs: list[Path]) -> set[Path]:
         """The environment's libraries that these load, directly or not, by their sonames."""
-        found = {self.comgr, *(self.environment / "lib" / name for name in OPENED_LIBRARIES)}
-        waiting = [*programs, *found]
+        found: set[Path] = set()
+        waiting = list(programs)
         while waiting:
             for name in run(self.tool("patchelf"), "--print-needed", waiting.pop()).split():
                 library = self.environment / "lib" / name
@@ -105,7 +114,7 @@ class Build:
         for record in sorted((self.environment / "conda-meta").glob("*.json")):
             package = json.loads(record.read_text())
             name = package["name"]
-            if name not in HEADER_ONLY_PACKAGES and files.isdisjoint(package["files"]):
+            if name not in COMPILED_IN and files.isdisjoint(package["files"]):
                 continue
             unpacked = Path(package["extracted_package_dir"])
             sources = [unpacked / "info/licenses", unpacked / "share/licenses"]
@@ -119,7 +128,8 @@ class Build:
 
 
 def carry_libraries(build: Build, prefix: Path) -> None:
-    libraries = build.needed_libraries([prefix / program for program in RUN_PATHS])
+    programs = [prefix / program for program in RUN_PATHS]
+    libraries = {build.comgr, *build.needed_libraries([build.comgr, *programs])}
     (prefix / CARRIED / "libamd_comgr.so").unlink()  # It leads into the environment.
     for library in libraries:
         # conda-forge's libraries already find each other beside themselves.
@@ -130,15 +140,15 @@ def carry_libraries(build: Build, prefix: Path) -> None:
     build.copy_licences(libraries, prefix / "share/doc/foldsmith/licences")
 
 
-def install(build: Build, component: str, root: Path) -> None:
-    options = ["--prefix", str(root / "usr"), "--component", component]
+def install(build: Build, component: str, prefix: Path) -> None:
+    options = ["--prefix", str(prefix), "--component", component]
     # Stripping the static loader would leave nothing to link against.
     strip = [] if component == "dev" else ["--strip"]
     run(build.tool("cmake"), "--install", build.folder, *options, *strip)
 
 
 def stage(build: Build, package: DebianPackage, root: Path) -> None:
-    install(build, package.component, root)
+    install(build, package.component, root / "usr")
     if package.component == "tool":
         carry_libraries(build, root / "usr")
     elif package.component == "loader":
@@ -157,14 +167,31 @@ def make_archive(name: str, roots: list[Path], work: Path, level: int) -> Path:
 
 
 def make_wheel(build: Build, work: Path) -> Path:
-    """From pyproject.toml, as a user would, but with the build's compilers and so its glibc."""
-    settings = ["C_COMPILER", "CXX_COMPILER", "CXX_COMPILER_LAUNCHER", "PREFIX_PATH"]
-    defines = {f"CMAKE_{name}": build.settings[f"CMAKE_{name}"] for name in settings}
-    options = [f"-Ccmake.define.{name}={value}" for name, value in defines.items()]
+    """What pip would build from pyproject.toml, with its libraries and their licences added."""
+    project = work / "wheel"
+    package = project / "python/foldsmith"
+    shutil.copytree(
+        SOURCE / "python/foldsmith", package, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("pyproject.toml", "README.md", "CMakeLists.txt"):
+        shutil.copy(SOURCE / name, project)
+    install(build, "wheel", package.parent)
+    programs = [package / program for program in RUN_PATHS]
+    build.copy_licences(build.needed_libraries(programs), project / "licences")
+    # auditwheel renames what it carries, but comgr and the loader ask for zstd by its own name, and
+    # two versions in one process would call into each other.
+    shutil.copy2(build.environment / "lib" / ZSTD, package / "lib")
+    for program in programs:
+        run_path = f"$ORIGIN/../lib:{build.environment / 'lib'}"
+        run(build.tool("patchelf"), "--force-rpath", "--set-rpath", run_path, program)
+
+    python = ["env", f"PATH={build.environment / 'bin'}", str(build.tool("python")), "-m"]
     pip = ["pip", "wheel", "--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir"]
-    tools = f"PATH={build.environment / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    folder = f"-Cbuild-dir={build.folder / 'wheel'}"
-    run("env", tools, build.tool("python"), "-m", *pip, *options, folder, "-w", work, SOURCE)
+    settings = ["cmake=false", "platlib=true", "license-files=licences/**/*"]
+    run(*python, *pip, *(f"-Cwheel.{setting}" for setting in settings), "-w", project, project)
+    # It fails if any file needs more of the system than the tag promises.
+    repair = ["auditwheel", "repair", "--plat", PLATFORM, "--only-plat", "--wheel-dir"]
+    run(*python, *repair, work, *project.glob("*.whl"))
     (wheel,) = work.glob("*.whl")
     return wheel
 
@@ -188,31 +215,38 @@ def make_deb(package: DebianPackage, root: Path, version: str, maintainer: str, 
     return deb
 
 
+def make_system_packages(build: Build, work: Path, maintainer: str, fast: bool) -> list[Path]:
+    level = 1 if fast else 6
+    roots = {package: work / package.name for package in DEBIAN_PACKAGES}
+    for package, root in roots.items():
+        stage(build, package, root)
+    install(build, "python", work / "python/usr")
+    name = f"foldsmith-{build.version}-linux-x86_64"
+    made = [make_archive(name, [*roots.values(), work / "python"], work, level)]
+    if not shutil.which("dpkg-deb"):
+        print("warning: no Debian packages, because dpkg-deb is missing", file=sys.stderr)
+        return made
+    for package, root in roots.items():
+        made.append(make_deb(package, root, build.version, maintainer, level))
+    return made
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev package", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--output", type=Path, required=True, help="default: dist")
     parser.add_argument("--fast", action="store_true", help="compress quickly and less")
     parser.add_argument("--maintainer", default="The foldsmith project", help="for the .deb files")
+    parser.add_argument("--wheel", action="store_true", help="make only the wheel")
     arguments = parser.parse_args()
-    level = 1 if arguments.fast else 6
     build = Build(arguments.build)
     os.umask(0o022)
     arguments.output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=arguments.output, prefix=".packaging-") as folder:
         work = Path(folder).resolve()
-        roots = {package: work / package.name for package in DEBIAN_PACKAGES}
-        for package, root in roots.items():
-            stage(build, package, root)
-        name = f"foldsmith-{build.version}-linux-x86_64"
-        python = work / "python"
-        install(build, "python", python)
-        made = [make_archive(name, [*roots.values(), python], work, level), make_wheel(build, work)]
-        if shutil.which("dpkg-deb"):
-            for package, root in roots.items():
-                made.append(make_deb(package, root, build.version, arguments.maintainer, level))
-        else:
-            print("warning: no Debian packages, because dpkg-deb is missing", file=sys.stderr)
+        made = [make_wheel(build, work)]
+        if not arguments.wheel:
+            made += make_system_packages(build, work, arguments.maintainer, arguments.fast)
         for path in made:
             print(path.replace(arguments.output / path.name))
 

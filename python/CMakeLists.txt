@@ -50,9 +50,8 @@ function(foldsmith_link_programs folder way_up)
 endfunction()
 foldsmith_link_programs("${package}" ../..)
 
-if(SKBUILD)
-  install(TARGETS foldsmith_python LIBRARY DESTINATION foldsmith)
-elseif(FOLDSMITH_INSTALL)
+if(FOLDSMITH_INSTALL)
+  install(TARGETS foldsmith_python LIBRARY DESTINATION foldsmith COMPONENT wheel EXCLUDE_FROM_ALL)
   foldsmith_link_programs("${CMAKE_CURRENT_BINARY_DIR}/installed" ../../..)
   install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/installed/" DESTINATION lib/python/foldsmith
           COMPONENT python)

@@ -1,4 +1,4 @@
-# The Python package:
+# The Python package, with the tool and the simulator:
 #   rattler-build build -c conda-forge --recipe packaging/conda --output-dir DIR
 context:
   version: 0.2.0
@@ -14,6 +14,7 @@ build:
   script: python -m pip install . --no-deps --no-build-isolation
   python:
     version_independent: true
+    entry_points: [foldsmith = foldsmith._tool:main]
 
 requirements:
   build:
@@ -24,24 +25,33 @@ requirements:
     - ninja
   host:
     - dlpack >=1.3
+    - fmt
     - nanobind >=2.2
+    - nlohmann_json
+    - openssl
     - pip
     - python 3.12.*
     - scikit-build-core >=0.11
+    - tomlplusplus
     - xxhash
+    - zstd
   run:
     - python >=3.12
-    - zstd # For compressed fat binaries.
-  # The module is of Python's stable ABI, and has these inside it.
+    - rocm-comgr >=6.1
+  # The module is of Python's stable ABI, and the others are compiled in.
   ignore_run_exports:
-    by_name: [libgcc, libstdcxx, python_abi, xxhash]
+    by_name: [libstdcxx, python_abi, tomlplusplus, xxhash]
 
 tests:
   - script:
+      - foldsmith init --recipe softmax
+      - foldsmith build softmax.toml --targets gfx942 --compress
+      - foldsmith verify softmax.fatbin --device sim --max-elements 2000
       - python -c "import foldsmith; assert foldsmith.__version__ == '${{ version }}'"
+      - python -c "import foldsmith; foldsmith.simulate('gfx942'); foldsmith.build('softmax.toml')"
       - python -c "import foldsmith; foldsmith.load('tests/fixtures/format1.compressed.fatbin').top"
     files:
       source: [tests/fixtures/format1.compressed.fatbin]
 
 about:
-  summary: Calls the AMD GPU kernels of a foldsmith fat binary from Python
+  summary: Builds AMD GPU reduction kernels from short specs, and calls them from Python

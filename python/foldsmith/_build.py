@@ -38,7 +38,7 @@ def _target_options(targets: str | Iterable[str] | None) -> list[str]:
     if targets is not None:
         return ["--targets", targets if isinstance(targets, str) else ",".join(targets)]
     processors = {target.partition(":")[0] for target in _native.device_targets()}
-    # One GPU that foldsmith cannot build for, such as an old integrated one, must not stop the rest.
+    # A GPU that foldsmith cannot build for, such as an old integrated one, must not stop the rest.
     return ["--targets", ",".join(sorted(processors)), "--skip-unsupported"]
 
 

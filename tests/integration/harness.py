@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -20,6 +21,12 @@ SETTINGS = dict(
 CMAKE = Path(SETTINGS["CMAKE_COMMAND"])
 
 Word = str | Path
+
+BUILD_AND_CALL = """
+import foldsmith, numpy
+foldsmith.simulate("gfx1100")
+print(foldsmith.build("total.toml").total(numpy.float32([1, 2, 3])), foldsmith.__file__)
+"""
 
 
 def sums(count: int) -> str:
@@ -62,6 +69,8 @@ def expected_app_output() -> str:
 class Sandbox(unittest.TestCase):
     """Each test has its own folder, with a space in its name, and a bare environment."""
 
+    shares_cache = True  # Not for tests that watch the compiler or the cache at work.
+
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="a user ")))
         self.temporary = self.folder / "tmp"
@@ -71,6 +80,8 @@ class Sandbox(unittest.TestCase):
             "HOME": str(self.folder / "home"),
             "TMPDIR": str(self.temporary),
         }
+        if self.shares_cache:
+            self.environment["FOLDSMITH_CACHE_DIR"] = str(CACHE)
 
     def write(self, name: str, text: str) -> Path:
         path = self.folder / name
@@ -102,6 +113,27 @@ class Sandbox(unittest.TestCase):
         self.call(CMAKE, "--install", BUILD, "--prefix", prefix, *options)
         return prefix
 
+    def pip_install(self, *what: Word, **variables: Word) -> Path:
+        """Installs into a new venv, with the NumPy and build tools of the tests' own."""
+        venv = self.folder / "venv"
+        self.call(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", venv)
+        pip = ["-m", "pip", "install", "--no-index", "--no-cache-dir"]
+        self.call(venv / "bin/python", *pip, *what, status=0, **variables)
+        return venv
+
+    def check_python_package(self, python: Word, inside: Path, **variables: Word) -> None:
+        """That Python builds and runs a kernel, with a package from within that folder."""
+        self.write("total.toml", 'kernel.total = { op = "sum", dtype = "f32", shape = ["n"] }')
+        output = self.call(python, "-c", BUILD_AND_CALL, status=0, **variables)
+        self.assertRegex(output, f"^6.0 {re.escape(str(inside))}.*/foldsmith/__init__.py\n$")
+
+    def check_python_environment(self, venv: Path) -> None:
+        self.check_python_package(venv / "bin/python", venv)
+        path = f"{venv}/bin:{self.environment['PATH']}"
+        self.call("foldsmith", "build", "total.toml", "--targets=gfx942", "--compress", PATH=path)
+        verify = ["verify", "total.fatbin", "--device=sim", "--max-elements=5000"]
+        self.call("foldsmith", *verify, PATH=path)
+
     def configure(self, source: Word, *options: Word, make: str = "ninja", status: int = 0) -> str:
         """Configures `source` into SOURCE/build, with the system's compilers."""
         generator = {"ninja": "Ninja", "make": "Unix Makefiles"}[make]
@@ -111,9 +143,14 @@ class Sandbox(unittest.TestCase):
     def compile(self, source: Word, *options: Word) -> str:
         return self.call(CMAKE, "--build", "build", *options, cwd=source)
 
+    def hip_headers(self) -> Path:
+        folders = (Path(root, "include/hip") for root in ("/usr", "/opt/rocm"))
+        return next(filter(Path.is_dir, folders), None) or self.skipTest(
+            "HIP's headers are not installed"
+        )
+
     def copy_app(self, examples: Path = SOURCE / "examples") -> Path:
-        if not any(Path(root, "include/hip").is_dir() for root in ("/usr", "/opt/rocm")):
-            self.skipTest("HIP's headers are not installed")
+        self.hip_headers()
         return Path(shutil.copytree(examples / "app", self.folder / "app"))
 
     def check_app(self, app: Path, simulator: Path, device: str = "gfx942") -> None:

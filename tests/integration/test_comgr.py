@@ -36,7 +36,8 @@ using namespace foldsmith::comgr;
 // A type, with each enum as an int and each handle as its size.
 template <class T> struct Plain { using Type = std::conditional_t<std::is_enum_v<T>, int, T>; };
 template <class T> using Of = typename Plain<T>::Type;
-template <class T> requires std::is_class_v<T> struct Plain<T> { using Type = char (*)[sizeof(T)]; };
+template <class T> requires std::is_class_v<T>
+struct Plain<T> { using Type = char (*)[sizeof(T)]; };
 template <class T> struct Plain<T*> { using Type = Of<T>*; };
 template <class R, class... A> struct Plain<R(A...)> { using Type = Of<R>(Of<A>...); };
 

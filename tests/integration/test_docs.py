@@ -4,7 +4,7 @@ A page's code blocks run in order, in one folder that starts with examples/ in i
   sh      is run. `./dev run` stands for the tool; other lines that need a checkout are left out.
   toml    is built, if it has a kernel table.
   cmake   is a project's body, in a folder with llm.toml and main.c, and is built. One that uses
-          FetchContent is left to test_fetch_content.py.
+          FetchContent is left to test_from_git.py.
 """
 
 import re

@@ -1,39 +1,73 @@
-"""The example app, built from what `./dev package` makes."""
+"""What `./dev package` makes, as its users would use it."""
 
 import shutil
 import sys
 import tempfile
+import unittest
 from pathlib import Path
 from subprocess import run
 
 import pytest
 from harness import BUILD, SETTINGS, SOURCE, Sandbox
 
-USE_FROM_PYTHON = """
-import sys, foldsmith, numpy
-print(foldsmith.load(sys.argv[1]).total(numpy.float32([1, 2, 3])), foldsmith.__file__)
-"""
+ENVIRONMENT = Path(SETTINGS["FOLDSMITH_COMGR_LIBRARY"]).parents[1]
 
 
-@pytest.mark.slow
 class Packages(Sandbox):
+    options = ("--fast",)
+
     @classmethod
     def setUpClass(cls):
-        cls.build_environment = Path(SETTINGS["FOLDSMITH_COMGR_LIBRARY"]).parents[1]
+        if not (ENVIRONMENT / "conda-meta").is_dir():
+            raise unittest.SkipTest("packages are made only from the pinned environment")
         cls.dist = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        if (cls.build_environment / "conda-meta").is_dir():
-            script = SOURCE / "packaging/make_packages.py"
-            run(
-                [sys.executable, script, "--build", BUILD, "--output", cls.dist, "--fast"],
-                check=True,
-            )
+        script = [sys.executable, SOURCE / "packaging/make_packages.py"]
+        run([*script, "--build", BUILD, "--output", cls.dist, *cls.options], check=True)
 
     def package(self, pattern):
-        if not (self.build_environment / "conda-meta").is_dir():
-            self.skipTest("packages are made only from the pinned environment")
         (path,) = self.dist.glob(pattern)
         return path
 
+    def check_native_module(self, package):
+        self.assertTrue((package / "py.typed").is_file())
+        (module,) = package.glob("*.so")
+        links = self.call(self.program("readelf"), "--dynamic", module)
+        self.assertNotRegex(links, r"libstdc\+\+|libfoldsmith|libpython|PATH")
+
+
+class Wheel(Packages):
+    options = ("--wheel",)
+
+    def setUp(self):
+        super().setUp()
+        self.wheel = self.package("foldsmith-*-cp312-abi3-manylinux_2_28_x86_64.whl")
+
+    def test_it_is_small_and_says_what_it_is_and_holds(self):
+        self.assertLess(self.wheel.stat().st_size, 25_000_000)
+        self.call(sys.executable, "-m", "zipfile", "--extract", self.wheel, ".")
+        (info,) = self.folder.glob("*.dist-info")
+        self.assertIn((SOURCE / "README.md").read_text(), (info / "METADATA").read_text())
+        for package in ("fmt", "libstdcxx", "nanobind", "openssl", "tomlplusplus", "zstd"):
+            self.assertTrue(any((info / "licenses/licences" / package).iterdir()))
+
+    def test_it_needs_nothing_but_a_comgr(self):
+        venv = self.pip_install(self.wheel)
+        self.check_python_environment(venv)
+        (package,) = venv.glob("lib/*/site-packages/foldsmith")
+        self.check_native_module(package)
+        for program in ("bin/foldsmith", "lib/libfoldsmith_sim.so"):
+            loaded = self.call("ldd", package / program)
+            self.assertNotIn(str(ENVIRONMENT), loaded)
+            self.assertNotIn(str(BUILD), loaded)
+            self.assertNotIn("not found", loaded)
+
+    def test_the_conda_recipe_has_the_projects_version(self):
+        recipe = (SOURCE / "packaging/conda/recipe.yaml").read_text()
+        self.assertIn(f"  version: {SETTINGS['CMAKE_PROJECT_VERSION']}\n", recipe)
+
+
+@pytest.mark.slow
+class ArchiveAndDebian(Packages):
     def check_is_self_contained(self, prefix):
         spec = prefix / "share/doc/foldsmith/examples/app/decoder.toml"
         for command in (
@@ -42,37 +76,16 @@ class Packages(Sandbox):
         ):
             loaded = self.call(prefix / "bin/foldsmith", *command, LD_DEBUG="libs")
             self.assertIn(f"{prefix}/lib/foldsmith/libamd_comgr", loaded)
-            self.assertNotIn(str(self.build_environment), loaded)
+            self.assertNotIn(str(ENVIRONMENT), loaded)
             self.assertNotIn(str(BUILD), loaded)
-
-    def check_python_package(self, folder):
-        variables = {
-            "PYTHONPATH": folder,
-            "FOLDSMITH_HIP_LIBRARY": BUILD / "lib/libfoldsmith_sim.so",
-        }
-        fatbin = SOURCE / "tests/fixtures/format1.fatbin"
-        output = self.call(sys.executable, "-c", USE_FROM_PYTHON, fatbin, **variables)
-        self.assertEqual(output, f"6.0 {folder}/foldsmith/__init__.py\n")
-        self.assertTrue((folder / "foldsmith/py.typed").is_file())
-        (module,) = folder.glob("foldsmith/*.so")
-        links = self.call(self.program("readelf"), "--dynamic", module)
-        self.assertNotRegex(links, r"libstdc\+\+|libfoldsmith|libpython|PATH")
-
-    def test_the_conda_recipe_has_the_projects_version(self):
-        recipe = (SOURCE / "packaging/conda/recipe.yaml").read_text()
-        self.assertIn(f"  version: {SETTINGS['CMAKE_PROJECT_VERSION']}\n", recipe)
-
-    def test_the_wheel(self):
-        pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-cache-dir"]
-        self.call(*pip, "--target", "site", self.package("foldsmith-*-cp312-abi3-*.whl"))
-        self.check_python_package(self.folder / "site")
 
     def test_the_archive_with_cmake(self):
         self.call("tar", "-xf", self.package("foldsmith-*.tar.gz"))
         (unpacked,) = self.folder.glob("foldsmith-*")
         prefix = unpacked.rename(self.folder / "moved")
         self.check_is_self_contained(prefix)
-        self.check_python_package(prefix / "lib/python")
+        self.check_python_package(sys.executable, prefix, PYTHONPATH=prefix / "lib/python")
+        self.check_native_module(prefix / "lib/python/foldsmith")
         for package in ("rocm-comgr", "libllvm19", "libstdcxx", "tomlplusplus"):
             self.assertTrue(any((prefix / "share/doc/foldsmith/licences" / package).iterdir()))
 

@@ -4,13 +4,10 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <deque>
@@ -22,7 +19,7 @@
 #include <vector>
 
 #include "tool/compile/comgr.h"
-#include "tool/support/descriptor.h"
+#include "tool/support/child.h"
 #include "tool/support/error.h"
 #include "tool/support/files.h"
 #include "tool/support/signals.h"
@@ -33,16 +30,9 @@ namespace {
 /// LLVM leaks a little with every compile, so a worker is replaced after this many.
 constexpr int kJobsPerWorker = 200;
 
-/// A worker is sent a job's number. It answers with this, and then the result or the error.
-struct ReplyHeader {
-  uint64_t failed = 0;
-  uint64_t size = 0;
-};
-
-template <typename T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
+// A worker is sent a job's number. It answers with one of these, and the result or the error.
+constexpr const char* kJobDone = "done";
+constexpr const char* kJobFailed = "failed";
 
 [[noreturn]] void fail_to_start() {
   throw Error(fmt::format("cannot start a compiler process: {}", std::strerror(errno)));
@@ -57,49 +47,34 @@ void isolate_compiler(const TemporaryFolder& folder) {
 }
 
 /// A worker's life. It must never unwind into the frames that it inherited.
-[[noreturn]] void serve(const Jobs& jobs, const Descriptor& socket) noexcept {
-  for (size_t job = 0; socket.read_all(&job, sizeof job);) {
-    ReplyHeader header;
-    std::string reply;
+[[noreturn]] void serve(const Jobs& jobs, const Child& parent) noexcept {
+  while (const std::optional<Child::Message> job = parent.receive()) {
     try {
-      reply = jobs.run(job);
+      parent.send({kJobDone, jobs.run(std::stoull(job->front()))});
     } catch (const std::exception& error) {
-      header.failed = 1;
-      reply = error.what();
+      parent.send({kJobFailed, error.what()});
     }
-    header.size = reply.size();
-    if (!socket.write_all(bytes_of(header)) || !socket.write_all(reply)) break;
   }
   _exit(0);
 }
 
+Descriptor make_output_file() {
+  Descriptor file(memfd_create("compiler output", MFD_CLOEXEC));
+  if (!file) fail_to_start();
+  return file;
+}
+
 class Worker {
  public:
-  Worker(const Jobs& jobs, const TemporaryFolder& folder)
-      : jobs_(jobs), output_(memfd_create("compiler output", MFD_CLOEXEC)) {
-    std::array<int, 2> ends{};
-    if (!output_ || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-      fail_to_start();
-    }
-    socket_ = Descriptor(ends[0]);
-    const Descriptor far_end(ends[1]);
-    const pid_t parent = getpid();
-    process_ = fork();
-    if (process_ < 0) fail_to_start();
-    if (process_ > 0) return;
-
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) _exit(1);
+  Worker(const Jobs& jobs, const TemporaryFolder& folder) : jobs_(jobs) {
+    if (!child_.is_this_process()) return;
     dup2(output_.get(), STDOUT_FILENO);
     dup2(output_.get(), STDERR_FILENO);
     isolate_compiler(folder);
-    serve(jobs, far_end);
+    serve(jobs, child_);
   }
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() { stop(); }
 
-  int socket() const { return socket_.get(); }
+  int socket() const { return child_.socket(); }
   size_t job() const { return job_; }
   bool is_worn_out() const { return jobs_started_ >= kJobsPerWorker; }
 
@@ -107,22 +82,20 @@ class Worker {
   void start(size_t job) {
     job_ = job;
     ++jobs_started_;
-    send(socket_.get(), &job, sizeof job, MSG_NOSIGNAL);
+    child_.send({std::to_string(job)});
   }
 
   /// Nothing if the worker has died.
   std::optional<std::string> receive() const {
-    ReplyHeader header;
-    if (!socket_.read_all(&header, sizeof header)) return std::nullopt;
-    std::string reply(header.size, '\0');
-    if (!socket_.read_all(reply.data(), reply.size())) return std::nullopt;
-    if (header.failed != 0) throw Error(fmt::format("while {}: {}", jobs_.describe(job_), reply));
-    return reply;
+    std::optional<Child::Message> reply = child_.receive();
+    if (!reply) return std::nullopt;
+    if (reply->front() == kJobDone) return std::move(reply->back());
+    throw Error(fmt::format("while {}: {}", jobs_.describe(job_), reply->back()));
   }
 
   /// How the worker died, and what it printed.
   std::string cause_of_death() {
-    const int status = stop();
+    const int status = child_.kill();
     std::string output(4096, '\0');
     output.resize(std::max<ssize_t>(pread(output_.get(), output.data(), output.size(), 0), 0));
     output.erase(output.find_last_not_of('\n') + 1);
@@ -133,20 +106,9 @@ class Worker {
   }
 
  private:
-  /// Returns the wait status.
-  int stop() {
-    int status = 0;
-    if (const pid_t process = std::exchange(process_, 0); process > 0) {
-      kill(process, SIGKILL);
-      TEMP_FAILURE_RETRY(waitpid(process, &status, 0));
-    }
-    return status;
-  }
-
   const Jobs& jobs_;
-  Descriptor output_;
-  Descriptor socket_;
-  pid_t process_ = 0;
+  Descriptor output_ = make_output_file();
+  Child child_{SIGKILL};
   size_t job_ = 0;
   int jobs_started_ = 0;
 };

@@ -1,13 +1,9 @@
 #include "tool/device/supervisor.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -17,39 +13,34 @@
 #include <optional>
 #include <vector>
 
-#include "tool/support/descriptor.h"
+#include "tool/support/child.h"
 #include "tool/support/error.h"
-#include "tool/support/pack.h"
 
 namespace foldsmith {
 namespace {
 
-// A record in the journal is its size, and then one of these, a key and a text, packed.
+// The child tells its parent of each piece of work: one of these, a key and a text.
 constexpr const char* kStarted = "started";
 constexpr const char* kReturned = "returned";
 constexpr const char* kThrew = "threw";
+constexpr const char* kLackedMemory = "lacked memory";
 
 constexpr int kRestartStatus = 75;
 
 struct Outcome {
-  bool threw;
+  std::string kind;
   std::string text;
 };
 
 struct Journal {
-  Descriptor file;  ///< Of the running child.
+  std::optional<Child> child;  ///< The one that runs the command.
   std::map<std::string, std::deque<Outcome>> earlier;
   std::mutex mutex;
   std::atomic<bool> has_advanced = false;
 
   void add(const char* kind, const std::string& key, const std::string& text) {
-    std::string record = pack(std::array<std::string, 3>{kind, key, text});
-    const size_t size = record.size();
-    record.insert(0, reinterpret_cast<const char*>(&size), sizeof size);
     const std::scoped_lock lock(mutex);
-    if (!file.write_all(record)) {
-      throw Error(fmt::format("cannot note the work that is done: {}", std::strerror(errno)));
-    }
+    child->send({kind, key, text});
   }
 
   std::optional<Outcome> take_earlier(const std::string& key) {
@@ -61,20 +52,17 @@ struct Journal {
     return outcome;
   }
 
-  /// Takes in what a child wrote. Returns the work that it had last started and not finished.
-  std::optional<std::string> read_back() {
-    lseek(file.get(), 0, SEEK_SET);
+  /// Listens until the child ends. Returns the work that it had last started and not finished.
+  std::optional<std::string> follow_child() {
     std::vector<std::string> unfinished;
-    for (size_t size = 0; file.read_all(&size, sizeof size);) {
-      std::string record(size, '\0');
-      if (!file.read_all(record.data(), size)) break;
-      const std::vector<std::string> fields = unpack(record);
+    while (const std::optional<Child::Message> message = child->receive()) {
+      const Child::Message& fields = *message;
       const std::string& key = fields[1];
       if (fields[0] == kStarted) {
         unfinished.push_back(key);
       } else {
         std::erase(unfinished, key);
-        earlier[key].push_back({fields[0] == kThrew, fields[2]});
+        earlier[key].push_back({fields[0], fields[2]});
       }
     }
     return unfinished.empty() ? std::nullopt : std::optional(unfinished.back());
@@ -99,34 +87,29 @@ bool is_crash(int status) {
 }  // namespace
 
 void supervise() {
-  const pid_t parent = getpid();
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the child's status would be lost.
   std::fflush(nullptr);
   while (true) {
-    journal().file = Descriptor(memfd_create("journal", MFD_CLOEXEC));
-    const pid_t child = journal().file ? fork() : -1;
-    if (child < 0) throw Error(fmt::format("cannot start a process: {}", std::strerror(errno)));
-    if (child == 0) break;
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    const std::optional<std::string> unfinished = journal().read_back();
+    Child& child = journal().child.emplace(SIGTERM);
+    if (child.is_this_process()) return;
+    const std::optional<std::string> unfinished = journal().follow_child();
+    const int status = child.wait();
     if (is_crash(status) && unfinished) {
       journal().earlier[*unfinished].push_back(
-          {true, fmt::format("the process died ({}), as it does when a kernel faults on the GPU",
-                             strsignal(WTERMSIG(status)))});
+          {kThrew, fmt::format("the process died ({}), as it does when a kernel faults on the GPU",
+                               strsignal(WTERMSIG(status)))});
     } else if (!WIFEXITED(status) || WEXITSTATUS(status) != kRestartStatus) {
       end_as(status);
     }
   }
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (getppid() != parent) _exit(1);
 }
 
 std::string journalled(const std::string& key, const std::function<std::string()>& work) {
   Journal& notes = journal();
-  if (!notes.file) return work();
+  if (!notes.child) return work();
   if (const std::optional<Outcome> outcome = notes.take_earlier(key)) {
-    if (outcome->threw) throw Error(outcome->text);
+    if (outcome->kind == kLackedMemory) throw OutOfMemory(outcome->text);
+    if (outcome->kind == kThrew) throw Error(outcome->text);
     return outcome->text;
   }
   notes.has_advanced = true;
@@ -135,6 +118,12 @@ std::string journalled(const std::string& key, const std::function<std::string()
     std::string result = work();
     notes.add(kReturned, key, result);
     return result;
+  } catch (const std::bad_alloc&) {
+    notes.add(kLackedMemory, key, "the host is out of memory");
+    throw;
+  } catch (const OutOfMemory& error) {
+    notes.add(kLackedMemory, key, error.what());
+    throw;
   } catch (const Error& error) {
     notes.add(kThrew, key, error.what());
     throw;

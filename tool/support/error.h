@@ -17,6 +17,12 @@ class SourceError : public Error {
   using Error::Error;
 };
 
+/// The host or a device has no room for something. That is no fault of a kernel.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A wrong command line; exit status 2.
 class UsageError : public Error {
  public:

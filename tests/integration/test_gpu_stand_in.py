@@ -15,7 +15,8 @@ kernel.late = { op = "min", dtype = "f32", shape = 4000 }
 """
 
 # Its launches fault if the kernel's name has FAULTY_NAME in it, or the block has FAULTY_BLOCK
-# threads. Like AMD's runtime it then aborts from another thread, unless it SURVIVES.
+# threads. Like AMD's runtime it then aborts from another thread, unless it SURVIVES. It has no
+# room for a buffer of more than ROOM bytes.
 STAND_IN = r"""
 #include <dlfcn.h>
 
@@ -45,6 +46,8 @@ static long forward(const char* name, WORDS) {
     if (!is_set("SURVIVES")) std::thread(std::abort).join();
     return 700;
   }
+  if (!std::strcmp(name, "hipMalloc") && is_set("ROOM") && b > std::atol(std::getenv("ROOM")))
+    return foldsmith::runtime::kHipErrorOutOfMemory;
   const long result = ((long (*)(WORDS))dlsym(simulator, name))(a, b, c, d, e, f, g, h, i, j, k);
   if (!std::strcmp(name, "hipModuleGetFunction") && is_set("FAULTY_NAME") &&
       std::strstr((char*)c, std::getenv("FAULTY_NAME"))) {
@@ -59,7 +62,6 @@ static long forward(const char* name, WORDS) {
   extern "C" long name(WORDS) { return forward(#name, a, b, c, d, e, f, g, h, i, j, k); }
 #define FORWARD_MEMBER(member, name, ...) FORWARD(name)
 FOLDSMITH_HIP_FUNCTIONS(FORWARD_MEMBER)
-FORWARD(hipEventCreate)
 """
 
 
@@ -101,6 +103,18 @@ class GpuStandIn(Sandbox):
             again = self.call(TOOL, *command.split(), status=1, FAULTY_NAME="bad", **runtime)
             self.assertIn(symptom, again)
 
+    def test_bench_names_the_kernel_that_faults_and_goes_on(self):
+        for runtime, symptom in [({}, "Aborted"), ({"SURVIVES": "1"}, "hipErrorIllegalAddress")]:
+            output = self.call(TOOL, "bench", "s.fatbin", status=1, FAULTY_NAME="bad", **runtime)
+            self.assertRegex(output, r"\ngood .*\nlate ")
+            self.assertEqual(len(re.findall(rf"error: bad: .*{symptom}", output)), 1, output)
+
+    def test_a_case_for_which_the_device_has_no_room_is_not_checked(self):
+        output = self.call(TOOL, "verify", "s.fatbin", ROOM="9000")
+        self.assertRegex(output, r"good .* skipped\n.* bad .* partial\n")
+        self.assertRegex(output, r"bad on gfx942: variant \w+: memory ran out at n=\d+")
+        self.call(TOOL, "verify", "s.fatbin", "--require-all", status=1, ROOM="9000")
+
     def test_tune_discards_the_candidate_that_faults_and_goes_on(self):
         chosen = ("--kernel", "good", "--kernel", "bad")
         output = self.call(
@@ -127,6 +141,9 @@ class GpuStandIn(Sandbox):
             self.assertRegex(report["versions"][name], r"^\d+\.\d")
         self.assertEqual(report["device"]["architecture"], "gfx942:sramecc+:xnack-")
         faulty, absent, sound = report["results"]
+        # This one is an emulator, which the tool cannot know.
+        self.assertIsNone(report["device"]["simulated"])
+        self.assertIsNone(sound["verify"]["result"]["simulated"])
         statuses = [row["status"] for row in faulty["verify"]["result"]["results"]]
         self.assertEqual(statuses, ["passed", "failed", "passed"])
         self.assertIn("none.toml", absent["build"]["messages"])

@@ -160,7 +160,8 @@ class RandomSpecs(Sandbox):
                 (result,) = json.loads(report)["results"]
                 self.assertGreater(result["cases"], 0)
                 cases += result["cases"]
-                decisive += result["status"] == "passed"
+                # Random expressions are often constant, which is listed too, and rightly.
+                decisive += not any(gap.startswith("variant") for gap in result["not_run"])
         print(f"{cases} cases of {kernels} kernels; {decisive} had every output bounded")
         self.assertGreaterEqual(cases, 4 * kernels)
         self.assertGreaterEqual(decisive, 3 * kernels // 4)

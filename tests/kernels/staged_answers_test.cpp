@@ -25,7 +25,7 @@ struct Subject {
 
   /// Outputs must have no gaps. Each buffer starts `offset` elements past an aligned address.
   Arrays operator()(const Dims& dims, const Arrays& inputs, size_t offset = 0,
-                    Aliasing aliasing = Aliasing::kApart) const {
+                    bool in_place = false) const {
     const Device& device = library.device();
     const foldsmith_kernel* handle = library.find(kernel.name);
     std::vector<Buffer> buffers;
@@ -42,7 +42,7 @@ struct Subject {
     for (const Placement& output : sizes.outputs) {
       const size_t size = output.element_bytes;
       const int alias = kernel.outputs[places.size()].may_alias;
-      places.push_back(aliasing == Aliasing::kInPlace && alias >= 0 ? alias : buffers.size());
+      places.push_back(in_place && alias >= 0 ? alias : buffers.size());
       buffers.emplace_back(device, output.elements * size, offset * size).soil();
       output_pointers.push_back(buffers[places.back()].pointer());
     }
@@ -204,7 +204,7 @@ TEST(RmsNorm, InPlaceWithATailIsAsOutOfPlace) {
         outputs.rstd = { op = "mean", map = "h * h", finish = "rsqrt(acc)", stored = false }
         outputs.y = { each = "h * rstd * w", may_alias = "x" })toml",
                    [&](const Subject& norm) {
-                     const Arrays in_place = norm({}, inputs, 1, Aliasing::kInPlace);
+                     const Arrays in_place = norm({}, inputs, 1, true);
                      EXPECT_TRUE(are_near(in_place[0], sum));
                      EXPECT_TRUE(are_near(in_place[1], rms_norm(sum, inputs[2]), 0x1.01p-11));
                      EXPECT_TRUE(in_place == norm({}, inputs));

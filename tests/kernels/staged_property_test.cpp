@@ -111,7 +111,7 @@ std::optional<std::string> try_case(const Library& library, const Dispatch& disp
   ++tally.cases;
   ++tally.variants[dispatch.variants[decision.variant].name];
   tally.with_elements += is_empty ? 0 : 1;
-  tally.in_place += may_run_in_place(kernel) ? 1 : 0;
+  tally.in_place += ways_in_place(kernel).empty() ? 0 : 1;
   tally.decisive += !is_empty && std::ranges::all_of(*expectation, [](const Expected& output) {
     return 2 * output.count_bounded() > output.size();
   });
@@ -142,7 +142,7 @@ void try_kernel(DrawSpec draw_spec, uint64_t seed, const std::vector<Target>& ta
         library.emplace(device_for(target.id, test.compute_units), bytes);
       }
       const Problem problem =
-          make_problem(kernel, Sizes(kernel, test.dims), test.pattern, random.next());
+          make_problem(kernel, Sizes(kernel, test.dims), test.pattern, random.next(), test.draw);
       if (const auto fault = try_case(*library, dispatch, problem, random.next(), tally)) {
         FAIL() << *fault << '\n'
                << library->device().name() << ", " << name_of(test.pattern) << " data; "

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import shlex
 import subprocess
 import tempfile
@@ -63,6 +64,12 @@ outputs.top = { op = "max", map = "x", strides = [3] }
 op = "norm1"
 dtype = "f64"
 shape = []
+"""
+
+VAST = """
+targets = "gfx942"
+kernel.vast = { op = "sum", dtype = "f64", shape = 400_000_000 }
+kernel.small = { op = "sum", dtype = "f64", shape = 100 }
 """
 
 LAWLESS = """
@@ -231,6 +238,31 @@ class Verify(unittest.TestCase):
         result = foldsmith("verify", "demo.fatbin", "--device", "1", "--json", env=env)
         results = json.loads(result.stdout)["results"]
         self.assertEqual({(r["target"], r["status"]) for r in results}, {("gfx1100", "passed")})
+
+    def test_the_simulator_in_hips_place_is_known_for_what_it_is(self):
+        env = {"FOLDSMITH_HIP_LIBRARY": os.environ["FOLDSMITH_SIM"]}
+        env["FOLDSMITH_SIM_DEVICES"] = "gfx942"
+        words = ["verify", "demo.fatbin", "--kernel", "bits", "--json"]
+        for given, meant in [([], "sim"), (["--device", "0"], "sim:gfx942")]:
+            self.assertEqual(
+                foldsmith(*words, *given, env=env).stdout,
+                foldsmith(*words, "--device", meant).stdout,
+            )
+
+    def test_a_case_for_which_the_host_has_no_room_is_not_checked(self):
+        Path("vast.toml").write_text(VAST)
+        foldsmith("build", "vast.toml")
+        command = [os.environ["FOLDSMITH"], "verify", "vast.fatbin", "--device=sim", "-j1"]
+        result = subprocess.run(
+            [*command, "--max-elements", str(2**32)],
+            capture_output=True,
+            text=True,
+            check=False,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)),
+        )
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, r"vast .* skipped\n.* small .* passed\n")
+        self.assertRegex(result.stdout, r"vast on gfx942: variant \w+: memory ran out\n")
 
     def test_what_did_not_run_is_never_a_pass(self):
         words = ["verify", "demo.fatbin", "--device", "sim", "--max-elements", "1000"]

@@ -2,7 +2,13 @@
 
 #include <algorithm>
 
+#include "tool/ir/segments.h"
+
 namespace foldsmith {
+
+size_t offsets_input(const Kernel& kernel) {
+  return std::ranges::find_if(kernel.inputs, is_offsets) - kernel.inputs.begin();
+}
 
 std::vector<Segment> segments_of(const Bytes& offsets, DType type, int64_t extent) {
   const size_t size = size_of(type);
@@ -18,7 +24,8 @@ std::vector<Segment> segments_of(const Bytes& offsets, DType type, int64_t exten
 }
 
 std::vector<Segment> segments_of(const Problem& problem) {
-  return segments_of(problem.inputs.back(), problem.kernel->inputs.back().dtype,
+  const size_t input = offsets_input(*problem.kernel);
+  return segments_of(problem.inputs[input], problem.kernel->inputs[input].dtype,
                      problem.sizes.count);
 }
 

@@ -13,6 +13,9 @@ struct Segment {
   int64_t length = 0;
 };
 
+/// The place of the offsets among the inputs of a kernel with segments.
+size_t offsets_input(const Kernel& kernel);
+
 /// What the offsets mean: each is clamped to the extent, and a segment that would end before it
 /// begins is empty. So offsets that decrease make segments overlap.
 std::vector<Segment> segments_of(const Bytes& offsets, DType type, int64_t extent);

@@ -76,6 +76,20 @@ void print_table(const Device& device, std::optional<double> peak, const std::ve
   }
 }
 
+/// Throws Error, also if the process died in it before.
+tune::Timing time_case(const Library& library, const tune::TimedCase& timed) {
+  const Device& device = library.device();
+  const auto measure = [&] {
+    const Problem problem =
+        verify::make_problem(*timed.kernel, timed.sizes, verify::Pattern::kUniform, 0);
+    const auto [median, fastest, copies, may_be_cached] =
+        time_kernel(library, problem, tune::effort_for(device));
+    return nlohmann::json{median, fastest, copies, may_be_cached}.dump();
+  };
+  const auto figures = nlohmann::json::parse(device.guard("bench " + timed.kernel->name, measure));
+  return {figures[0], figures[1], figures[2], figures[3]};
+}
+
 int bench(const Arguments& arguments) {
   std::optional<double> peak = arguments.integer("peak", 1, 1'000'000);
   const std::string bytes = read_file(arguments.operands[0]);
@@ -85,6 +99,7 @@ int bench(const Arguments& arguments) {
   for (const Signature& kernel : fatbin.kernels) {
     kernels.push_back(parse_definition(kernel.definition));
   }
+  Device::survive_faults(arguments.text("device"));
   const Device device = Device::choose(arguments.text("device"), fatbin);
   const std::vector<tune::TimedCase> cases =
       tune::choose_cases(kernels, read_selection(arguments, device));
@@ -92,20 +107,19 @@ int bench(const Arguments& arguments) {
   if (!peak) peak = tune::peak_bandwidth(device);
 
   std::vector<Row> rows;
+  std::string errors;  // A new process would print them again, so they wait until the end.
   ProgressLine progress;
   for (size_t i = 0; i < cases.size(); ++i) {
     const Kernel& kernel = *cases[i].kernel;
     progress.show(i, cases.size(), "timing " + kernel.name);
     try {
-      const Problem problem =
-          verify::make_problem(kernel, cases[i].sizes, verify::Pattern::kUniform, 0);
-      rows.push_back({&cases[i], time_kernel(library, problem, tune::effort_for(device))});
+      rows.push_back({&cases[i], time_case(library, cases[i])});
     } catch (const Error& error) {
-      progress.erase();
-      fmt::print(stderr, "foldsmith: error: {}: {}\n", kernel.name, error.what());
+      errors += fmt::format("foldsmith: error: {}: {}\n", kernel.name, error.what());
     }
   }
   progress.erase();
+  fmt::print(stderr, "{}", errors);
   if (arguments.has("json")) {
     print_json(library, peak, rows);
   } else {

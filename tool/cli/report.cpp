@@ -94,6 +94,9 @@ std::vector<ReportedSpec> choose_subjects(const std::vector<std::string>& paths)
   return subjects;
 }
 
+/// Only our own simulator makes itself known. Any other emulator looks like a GPU through HIP.
+Json whether_simulated(const Device& device) { return device.is_simulated() ? Json(true) : Json(); }
+
 Json describe_machine(const Device& device) {
   utsname system{};
   uname(&system);
@@ -109,7 +112,7 @@ Json describe_machine(const Device& device) {
            {{"product", device.product()},
             {"architecture", device.architecture()},
             {"compute_units", device.compute_units()},
-            {"simulated", device.is_simulated()},
+            {"simulated", whether_simulated(device)},
             {"HSA_OVERRIDE_GFX_VERSION", disguise == nullptr ? Json() : Json(disguise)}}},
           {"results", Json::array()}};
 }
@@ -130,6 +133,8 @@ Json examine(const ReportedSpec& subject, const Device& device) {
     for (const char* command : {"verify", "bench"}) {
       const Step step = workshop.run({command, file.path(), "--device", device.name(), "--json"});
       result[command] = step.to_json();
+      Json& details = result[command]["result"];
+      if (details.contains("simulated")) details["simulated"] = whether_simulated(device);
       if (step.status != 0) result["passed"] = false;
     }
   }

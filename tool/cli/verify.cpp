@@ -44,7 +44,7 @@ VerifyOptions read_options(const Arguments& arguments) {
   if (options.device == "sim") {
     options.device.reset();
   } else if (!options.device && options.targets.empty()) {
-    if (Device::gpus().empty()) {
+    if (std::ranges::all_of(Device::gpus(), &Device::is_simulated)) {
       fmt::print(stderr, "foldsmith: no GPU found, so simulating every target\n");
     } else {
       options.device = "0";
@@ -227,8 +227,7 @@ const Registration kVerifyCommand([] {
                   {"seed", "N",
                    "varies shapes, data, buffer offsets and the order of waves (default: 0)"},
                   {"max-elements", "N", "the largest case to run (default: 67108864)"},
-                  {"require-all", "",
-                   "fail if a target, a variant or a boundary is left unchecked"},
+                  {"require-all", "", "fail if anything is listed as not checked"},
                   {"jobs,j", "N", "threads (default: one a core)"},
                   {"json", "", "print the results as JSON"}},
       .examples =

@@ -15,6 +15,7 @@
 #include "tool/device/supervisor.h"
 #include "tool/support/error.h"
 #include "tool/target/products.h"
+#include "tool/target/target.h"
 
 namespace foldsmith {
 
@@ -24,18 +25,27 @@ constexpr std::string_view kSimulatorPrefix = "sim:";
 
 constexpr size_t kGuardBytes = 64;
 
+/// The name under which the simulator would make the same device.
+std::string simulated_name(const Device& device) {
+  const std::string name = std::string(kSimulatorPrefix) + device.architecture();
+  const std::optional<Target> target = parse_target(device.architecture());
+  if (target && target->typical_units == device.compute_units()) return name;
+  return fmt::format("{}@{}", name, device.compute_units());
+}
+
 // Throws unless the call, which names a function of `device`'s library, succeeds.
-#define FOLDSMITH_HIP(device, name, ...) (device).check((device).hip_->name(__VA_ARGS__), #name)
+#define FOLDSMITH_HIP(device, name, ...) \
+  (device).check((device).hip_->name(__VA_ARGS__), HipLibrary::Names::name)
 
 }  // namespace
 
 Device::Device(const HipLibrary& hip, int index, std::string name)
     : hip_(&hip), index_(index), name_(std::move(name)) {
   alignas(16) std::array<char, runtime::kPropertyBufferBytes> properties{};
-  check(hip.loader.get_device_properties(properties.data(), index), "hipGetDeviceProperties");
+  check(hip.get_device_properties(properties.data(), index), "hipGetDeviceProperties");
   product_ = properties.data();  // Both layouts start with it.
-  architecture_ = &properties[hip.loader.layout.arch_name];
-  std::memcpy(&compute_units_, &properties[hip.loader.layout.compute_units], sizeof compute_units_);
+  architecture_ = &properties[hip.layout.arch_name];
+  std::memcpy(&compute_units_, &properties[hip.layout.compute_units], sizeof compute_units_);
 }
 
 std::vector<Device> Device::simulate(std::span<const std::string> names) {
@@ -68,11 +78,13 @@ std::vector<Device> Device::gpus() {
   }
   const HipLibrary& hip = HipLibrary::of_user();
   int count = 0;
-  if (hip.hipGetDeviceCount(&count) != 0) return {};
+  if (hip.get_device_count(&count) != 0) return {};
   std::vector<Device> devices;
   devices.reserve(count);
-  for (int index = 0; index < count; ++index)
+  for (int index = 0; index < count; ++index) {
     devices.push_back(Device(hip, index, std::to_string(index)));
+    if (hip.is_simulator()) devices.back().name_ = simulated_name(devices.back());
+  }
   return devices;
 }
 
@@ -98,7 +110,7 @@ Device Device::named(const std::string& name) {
   if (index < devices.size()) return devices[index];
   std::string reason;
   try {
-    reason = fmt::format("{} finds {}", HipLibrary::of_user().path, devices.size());
+    reason = fmt::format("{} finds {}", HipLibrary::of_user().path(), devices.size());
   } catch (const Error& error) {
     reason = error.what();
   }
@@ -123,24 +135,29 @@ Device Device::choose(const std::optional<std::string>& name, const FatBinary& f
 
 bool Device::is_simulated() const { return hip_->is_simulator(); }
 
-const std::string& Device::hip_library() const { return hip_->path; }
+const char* Device::hip_library() const { return hip_->path(); }
 
 std::string Device::hip_version() const {
   int version = 0;
-  FOLDSMITH_HIP(*this, hipRuntimeGetVersion, &version);
+  FOLDSMITH_HIP(*this, runtime_get_version, &version);
   return fmt::format("{}.{}.{}", version / 10'000'000, version / 100'000 % 100, version % 100'000);
 }
 
 void Device::check(int status, const char* call) const {
   if (status == 0) return;
   const std::string fault = take_fault();
-  throw Error(fmt::format("{} failed with {}{}{}", call, hip_->loader.get_error_name(status),
-                          fault.empty() ? "" : ": ", fault));
+  fail(status, fmt::format("{} failed with {}{}{}", call, hip_->get_error_name(status),
+                           fault.empty() ? "" : ": ", fault));
+}
+
+void Device::fail(int status, const std::string& message) {
+  if (status == runtime::kHipErrorOutOfMemory) throw OutOfMemory(message);
+  throw Error(message);
 }
 
 int Device::attribute(int attribute) const {
   int value = 0;
-  FOLDSMITH_HIP(*this, hipDeviceGetAttribute, &value, attribute, index_);
+  FOLDSMITH_HIP(*this, device_get_attribute, &value, attribute, index_);
   return value;
 }
 
@@ -148,24 +165,24 @@ size_t Device::free_bytes() const {
   size_t available = 0;
   size_t total = 0;
   make_current();
-  FOLDSMITH_HIP(*this, hipMemGetInfo, &available, &total);
+  FOLDSMITH_HIP(*this, mem_get_info, &available, &total);
   return available;
 }
 
-void Device::make_current() const { FOLDSMITH_HIP(*this, hipSetDevice, index_); }
+void Device::make_current() const { FOLDSMITH_HIP(*this, set_device, index_); }
 
 void Device::synchronize() const {
   make_current();
-  FOLDSMITH_HIP(*this, hipDeviceSynchronize);
+  FOLDSMITH_HIP(*this, device_synchronize);
 }
 
 std::string Device::guard(const std::string& key, const std::function<std::string()>& work) const {
-  if (name_.starts_with(kSimulatorPrefix)) return work();
+  if (is_simulated()) return work();
   try {
     return journalled(key, work);
   } catch (const Error&) {
     // A runtime that survives a fault fails every later call of the process.
-    if (!is_simulated() && hip_->hipDeviceSynchronize() != 0) restart_if_supervised();
+    if (hip_->device_synchronize() != 0) restart_if_supervised();
     throw;
   }
 }
@@ -174,18 +191,18 @@ double Device::time(const std::function<void()>& enqueue) const {
   make_current();
   const auto make_event = [this] {
     void* event = nullptr;
-    FOLDSMITH_HIP(*this, hipEventCreate, &event);
-    return std::shared_ptr<void>(event, [this](void* made) { hip_->hipEventDestroy(made); });
+    FOLDSMITH_HIP(*this, event_create, &event, 0);
+    return std::shared_ptr<void>(event, [this](void* made) { hip_->event_destroy(made); });
   };
   const std::shared_ptr<void> start = make_event();
   const std::shared_ptr<void> stop = make_event();
   void* const default_stream = nullptr;
-  FOLDSMITH_HIP(*this, hipEventRecord, start.get(), default_stream);
+  FOLDSMITH_HIP(*this, event_record, start.get(), default_stream);
   enqueue();
-  FOLDSMITH_HIP(*this, hipEventRecord, stop.get(), default_stream);
-  FOLDSMITH_HIP(*this, hipEventSynchronize, stop.get());
+  FOLDSMITH_HIP(*this, event_record, stop.get(), default_stream);
+  FOLDSMITH_HIP(*this, event_synchronize, stop.get());
   float milliseconds = 0;
-  FOLDSMITH_HIP(*this, hipEventElapsedTime, &milliseconds, start.get(), stop.get());
+  FOLDSMITH_HIP(*this, event_elapsed_time, &milliseconds, start.get(), stop.get());
   return milliseconds;
 }
 
@@ -208,7 +225,7 @@ Buffer::Buffer(const Device& device, size_t bytes, size_t offset)
     : device_(device), bytes_(bytes), offset_(offset) {
   if (bytes == 0) return;
   device_.make_current();
-  FOLDSMITH_HIP(device_, hipMalloc, reinterpret_cast<void**>(&allocation_),
+  FOLDSMITH_HIP(device_, allocate, reinterpret_cast<void**>(&allocation_),
                 offset + bytes + kGuardBytes);
   if (device_.is_simulated()) FOLDSMITH_HIP(device_, foldsmith_sim_set_bounds, pointer(), bytes);
 }
@@ -220,21 +237,23 @@ Buffer::Buffer(Buffer&& other) noexcept
       offset_(other.offset_) {}
 
 Buffer::~Buffer() {
-  if (allocation_ != nullptr) device_.hip_->hipFree(allocation_);
+  if (allocation_ != nullptr) device_.hip_->free(allocation_);
 }
 
 void Buffer::write(size_t at, std::span<const std::byte> bytes) const {
   if (bytes.empty()) return;
-  FOLDSMITH_HIP(device_, hipMemcpy, pointer() + at, bytes.data(), bytes.size(), kHipHostToDevice);
+  FOLDSMITH_HIP(device_, copy, pointer() + at, bytes.data(), bytes.size(),
+                runtime::kHipHostToDevice);
 }
 
 void Buffer::read(size_t at, std::span<std::byte> bytes) const {
   if (bytes.empty()) return;
-  FOLDSMITH_HIP(device_, hipMemcpy, bytes.data(), pointer() + at, bytes.size(), kHipDeviceToHost);
+  FOLDSMITH_HIP(device_, copy, bytes.data(), pointer() + at, bytes.size(),
+                runtime::kHipDeviceToHost);
 }
 
 void Buffer::fill(uint8_t value) const {
-  if (bytes_ > 0) FOLDSMITH_HIP(device_, hipMemset, pointer(), int{value}, bytes_);
+  if (bytes_ > 0) FOLDSMITH_HIP(device_, fill, pointer(), int{value}, bytes_);
 }
 
 void Buffer::soil() const {
@@ -244,7 +263,7 @@ void Buffer::soil() const {
 
 void Buffer::soil(size_t at, size_t bytes) const {
   if (bytes == 0) return;
-  FOLDSMITH_HIP(device_, hipMemset, pointer() + at, std::to_integer<int>(kGarbage), bytes);
+  FOLDSMITH_HIP(device_, fill, pointer() + at, std::to_integer<int>(kGarbage), bytes);
   if (device_.is_simulated())
     FOLDSMITH_HIP(device_, foldsmith_sim_mark_undefined, pointer() + at, bytes);
 }
@@ -252,8 +271,8 @@ void Buffer::soil(size_t at, size_t bytes) const {
 void Buffer::soil_surroundings() const {
   if (bytes_ == 0) return;
   const int garbage = std::to_integer<int>(kGarbage);
-  if (offset_ > 0) FOLDSMITH_HIP(device_, hipMemset, allocation_, garbage, offset_);
-  FOLDSMITH_HIP(device_, hipMemset, pointer() + bytes_, garbage, kGuardBytes);
+  if (offset_ > 0) FOLDSMITH_HIP(device_, fill, allocation_, garbage, offset_);
+  FOLDSMITH_HIP(device_, fill, pointer() + bytes_, garbage, kGuardBytes);
 }
 
 void Buffer::allow_conflicts() const {
@@ -266,7 +285,8 @@ bool Buffer::has_clean_surroundings() const {
   std::vector<std::byte> around(kGuardBytes + offset_);
   read(bytes_, std::span(around).first(kGuardBytes));
   if (offset_ > 0)
-    FOLDSMITH_HIP(device_, hipMemcpy, &around[kGuardBytes], allocation_, offset_, kHipDeviceToHost);
+    FOLDSMITH_HIP(device_, copy, &around[kGuardBytes], allocation_, offset_,
+                  runtime::kHipDeviceToHost);
   return std::ranges::count(around, kGarbage) == std::ssize(around);
 }
 

@@ -10,6 +10,7 @@
 
 #include "tool/fatbin/fatbin.h"
 #include "tool/simulator/hip/foldsmith_sim.h"
+#include "tool/support/error.h"
 
 namespace foldsmith {
 
@@ -25,7 +26,8 @@ class Device {
   static Device simulate(const std::string& name);
   static bool can_simulate(const std::string& target);
 
-  /// What the HIP that the loader would open finds; empty if there is no HIP.
+  /// What the HIP that the loader would open finds; empty if there is no HIP. If that library is
+  /// the simulator, they have the names of simulated devices.
   static std::vector<Device> gpus();
 
   /// As --device takes it: "0" or "sim:gfx942". Throws UsageError on any other form.
@@ -44,7 +46,7 @@ class Device {
   int compute_units() const { return compute_units_; }
   bool is_simulated() const;
   /// For foldsmith_open_options.
-  const std::string& hip_library() const;
+  const char* hip_library() const;
   std::string hip_version() const;  ///< Such as "6.3.42134".
 
   /// `attribute` is a hipDeviceAttribute_t.
@@ -66,6 +68,8 @@ class Device {
   foldsmith_sim_stats take_stats() const;
   /// The simulator's account of this thread's last failure, or "".
   std::string take_fault() const;
+  /// Throws the Error, or OutOfMemory, that stands for a hipError_t.
+  [[noreturn]] static void fail(int status, const std::string& message);
 
  private:
   friend class Buffer;

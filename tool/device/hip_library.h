@@ -1,30 +1,18 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-
-#include "runtime/hip.h"
-#include "tool/device/hip_functions.h"
+#include "runtime/whole_hip.h"
 #include "tool/simulator/hip/foldsmith_sim.h"
 
 namespace foldsmith {
 
 /// An open HIP library, or the simulator. It stays open for good.
-struct HipLibrary {
+struct HipLibrary : runtime::WholeHip {
   /// The simulator that was built with the tool. Throws Error.
   static const HipLibrary& simulator();
   /// The one that the loader finds for an app. Throws Error.
   static const HipLibrary& of_user();
 
   bool is_simulator() const { return foldsmith_sim_get_stats != nullptr; }
-
-  std::string path;
-  runtime::Hip loader{};  ///< The calls that the loader makes.
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration.
-#define FOLDSMITH_MEMBER(name, parameters) int(*name) parameters = nullptr;
-  FOLDSMITH_TOOL_HIP_FUNCTIONS(FOLDSMITH_MEMBER)
-#undef FOLDSMITH_MEMBER
 
   // clang-format off
 #define FOLDSMITH_SIMULATOR_FUNCTIONS(X) \
@@ -46,6 +34,16 @@ struct HipLibrary {
 #define FOLDSMITH_MEMBER(name) decltype(&::name) name = nullptr;
   FOLDSMITH_SIMULATOR_FUNCTIONS(FOLDSMITH_MEMBER)
 #undef FOLDSMITH_MEMBER
+
+  /// The symbol of each function, for messages.
+  struct Names {
+#define FOLDSMITH_NAME(member, name, ...) static constexpr const char* member = #name;
+#define FOLDSMITH_OWN_NAME(name) FOLDSMITH_NAME(name, name, )
+    FOLDSMITH_HIP_FUNCTIONS(FOLDSMITH_NAME)
+    FOLDSMITH_SIMULATOR_FUNCTIONS(FOLDSMITH_OWN_NAME)
+#undef FOLDSMITH_OWN_NAME
+#undef FOLDSMITH_NAME
+  };
 };
 
 }  // namespace foldsmith

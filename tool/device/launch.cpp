@@ -61,7 +61,7 @@ void clear_outside(const std::string& name, const Placement& placement,
 
 Library::Library(const Device& device, std::string_view fatbin_bytes) : device_(device) {
   foldsmith_open_options options = FOLDSMITH_OPEN_OPTIONS_INIT;
-  options.hip_library = device.hip_library().c_str();
+  options.hip_library = device.hip_library();
   foldsmith_library* opened = nullptr;
   check(foldsmith_open_memory(fatbin_bytes.data(), fatbin_bytes.size(), &options, &opened));
   library_.reset(opened, foldsmith_close);
@@ -74,7 +74,9 @@ Library::Library(const Device& device, std::string_view fatbin_bytes) : device_(
 void Library::check(foldsmith_status status) const {
   if (status == FOLDSMITH_OK) return;
   const std::string fault = device_.take_fault();
-  throw Error(status == FOLDSMITH_ERROR_HIP && !fault.empty() ? fault : foldsmith_last_error());
+  if (status == FOLDSMITH_ERROR_OUT_OF_MEMORY) throw OutOfMemory(foldsmith_last_error());
+  if (status != FOLDSMITH_ERROR_HIP) throw Error(foldsmith_last_error());
+  Device::fail(foldsmith_last_hip_error(), fault.empty() ? foldsmith_last_error() : fault);
 }
 
 const foldsmith_kernel* Library::find(const std::string& kernel) const {
@@ -94,17 +96,24 @@ void Library::launch(const foldsmith_kernel* kernel, const foldsmith_arguments& 
   check(foldsmith_launch(kernel, &arguments, nullptr));
 }
 
-bool may_run_in_place(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.outputs,
-                             [](const Operand& output) { return output.may_alias >= 0; });
+std::vector<InPlace> ways_in_place(const Kernel& kernel) {
+  std::vector<InPlace> ways;
+  std::vector<size_t> claims(kernel.inputs.size());
+  for (size_t output = 0; output < kernel.outputs.size(); ++output) {
+    const int input = kernel.outputs[output].may_alias;
+    if (input < 0) continue;
+    if (claims[input] == ways.size()) ways.emplace_back();
+    ways[claims[input]++].insert(output);
+  }
+  return ways;
 }
 
 Call::Call(const Library& library, const Problem& problem, std::optional<uint64_t> seed,
-           Aliasing aliasing)
+           InPlace in_place)
     : library_(&library),
       problem_(&problem),
       kernel_(library.find(problem.kernel->name)),
-      aliasing_(aliasing),
+      in_place_(std::move(in_place)),
       scalars_(problem.scalars.size()) {
   const Device& device = library.device();
   const Kernel& kernel = *problem.kernel;
@@ -166,9 +175,8 @@ std::vector<Bytes> Call::outputs() const {
 }
 
 std::optional<size_t> Call::overwritten_input(size_t output) const {
-  const int input = problem_->kernel->outputs[output].may_alias;
-  return aliasing_ == Aliasing::kInPlace && input >= 0 ? std::optional<size_t>(input)
-                                                       : std::nullopt;
+  if (!in_place_.contains(output)) return std::nullopt;
+  return problem_->kernel->outputs[output].may_alias;
 }
 
 Bytes Call::read_output(size_t output) const {
@@ -203,8 +211,8 @@ Bytes Call::read_output(size_t output) const {
 }
 
 std::vector<Bytes> run(const Library& library, const Problem& problem, std::optional<uint64_t> seed,
-                       Aliasing aliasing) {
-  const Call call(library, problem, seed, aliasing);
+                       const InPlace& in_place) {
+  const Call call(library, problem, seed, in_place);
   call.launch();
   return call.outputs();
 }

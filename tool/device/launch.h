@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,10 +36,12 @@ class Library {
   std::string target_;
 };
 
-/// Whether the outputs that have `may_alias` are given their inputs' pointers.
-enum class Aliasing : uint8_t { kApart, kInPlace };
+/// The outputs that are given the pointer of the input that they may alias.
+using InPlace = std::set<size_t>;
 
-bool may_run_in_place(const Kernel& kernel);
+/// The fewest calls in which each output that may be in place is so once. Outputs that name the
+/// same input take turns.
+std::vector<InPlace> ways_in_place(const Kernel& kernel);
 
 /// A problem's buffers on a device. Outputs and workspace start out as garbage.
 class Call {
@@ -47,7 +50,7 @@ class Call {
   /// simulator's order of waves follows the seed too. The library and the problem must outlive the
   /// call.
   Call(const Library& library, const Problem& problem, std::optional<uint64_t> seed = std::nullopt,
-       Aliasing aliasing = Aliasing::kApart);
+       InPlace in_place = {});
 
   /// Queues the kernel, and does not wait for it.
   void launch() const;
@@ -63,7 +66,7 @@ class Call {
   const Library* library_;
   const Problem* problem_;
   const foldsmith_kernel* kernel_;
-  Aliasing aliasing_;
+  InPlace in_place_;
   std::vector<Number> scalars_;  ///< Each as it is stored, in the low bytes.
   std::vector<Buffer> inputs_;
   std::vector<Buffer> outputs_;  ///< Then the workspace. One that is written in place is empty.
@@ -74,7 +77,6 @@ class Call {
 
 /// The outputs of one Call.
 std::vector<Bytes> run(const Library& library, const Problem& problem,
-                       std::optional<uint64_t> seed = std::nullopt,
-                       Aliasing aliasing = Aliasing::kApart);
+                       std::optional<uint64_t> seed = std::nullopt, const InPlace& in_place = {});
 
 }  // namespace foldsmith

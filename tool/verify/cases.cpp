@@ -6,10 +6,14 @@
 #include <array>
 #include <set>
 #include <tuple>
+#include <utility>
 
+#include "tool/ir/segments.h"
 #include "tool/support/error.h"
 #include "tool/support/random.h"
+#include "tool/verify/scalars.h"
 #include "tool/verify/search.h"
+#include "tool/verify/thresholds.h"
 
 namespace foldsmith::verify {
 namespace {
@@ -24,7 +28,12 @@ constexpr int64_t kSmall = 1 << 14;
 constexpr int64_t kMedium = 1 << 17;
 constexpr int64_t kLarge = 1 << 20;
 
-constexpr int kSamplesPerVariant = 4;
+/// Past what 16 bits hold, by an odd number of elements.
+constexpr int64_t kLongExtent = (1 << 16) + 259;
+/// Of the extents that a spec compares with.
+constexpr size_t kMostNamedExtents = 8;
+
+constexpr int kSamplesPerVariant = 3;
 constexpr size_t kAllPatterns = SIZE_MAX;
 
 class CaseChooser {
@@ -43,6 +52,7 @@ class CaseChooser {
     }
     for (size_t variant = 0; variant < dispatch_.variants.size(); ++variant) cover_variant(variant);
     cover_boundaries();
+    cover_data_and_axes();
     return std::move(plan_);
   }
 
@@ -69,6 +79,10 @@ class CaseChooser {
     if (shape->cost > options_.max_elements)
       plan_.unreached_variants[shape->variant] = too_large(*shape);
     add(options_.compute_units, *shape, kAllPatterns);
+    // A failure's command names only its shape, so this has all the data that any shape may get.
+    add_late_draws(options_.compute_units, *shape, kAllPatterns);
+    if (shape->cost > kMedium) add(options_.compute_units, *shape, {Pattern::kMixed, kLateDraw});
+    cover_data(options_.compute_units, *shape);
     return std::move(plan_);
   }
 
@@ -106,9 +120,19 @@ class CaseChooser {
         shape.dims.empty() ? "" : fmt::format(" (at {})", describe(kernel_, shape.dims)));
   }
 
+  /// Returns whether the case is a new one.
+  bool add(int units, const Shape& shape, Data data, std::vector<Case>& list) {
+    if (shape.cost > options_.max_elements || !added_.emplace(units, shape.dims, data).second)
+      return false;
+    list.push_back({units, shape.dims, data.pattern, shape.variant, data.draw});
+    return true;
+  }
+  bool add(int units, const Shape& shape, Data data) {
+    return add(units, shape, data, plan_.cases);
+  }
+
   /// Adds the shape with the most telling patterns and, if it gets several, one that varies.
   void add(int units, const Shape& shape, size_t pattern_count) {
-    if (shape.cost > options_.max_elements) return;
     std::vector<Pattern> patterns = patterns_;
     if (shape.elements == 0) pattern_count = 1;
     if (pattern_count > 1 && pattern_count < patterns.size()) {
@@ -117,10 +141,7 @@ class CaseChooser {
       patterns[pattern_count - 1] = patterns[pattern_count - 1 + choice];
     }
     patterns.resize(std::min(pattern_count, patterns.size()));
-    for (const Pattern pattern : patterns) {
-      if (added_.emplace(units, shape.dims, pattern).second)
-        plan_.cases.push_back({units, shape.dims, pattern, shape.variant});
-    }
+    for (const Pattern pattern : patterns) add(units, shape, Data{pattern});
   }
 
   void add(int units, const Shape& shape) {
@@ -166,20 +187,29 @@ class CaseChooser {
     }
   }
 
-  void cover_in_depth(const Surveyed& setting, const std::vector<Shape>& shapes) {
+  /// A small one of the shapes, which are the cheapest first. The larger its least extent, the more
+  /// rows, tails and tiles it has at once.
+  const Shape& typical_of(const std::vector<Shape>& shapes) const {
     const int64_t least = shapes.front().cost;
-    add(setting.units, shapes.front());
-    // The larger a shape's least extent, the more rows, tails and tiles it has at once.
     const auto small =
         std::span(shapes).first(count_within(shapes, std::max(kSmall, least + least / 2)));
-    const Shape& typical = *std::ranges::max_element(small, {}, [&](const Shape& shape) {
+    return *std::ranges::max_element(small, {}, [&](const Shape& shape) {
       int64_t least_extent = INT64_MAX;
       for (size_t i = 0; i < shape.dims.size(); ++i) {
         if (!kernel_.dims[i].is_stride) least_extent = std::min(least_extent, shape.dims[i]);
       }
       return least_extent;
     });
-    add(setting.units, typical, typical.cost <= kLarge ? kAllPatterns : 2);
+  }
+
+  void cover_in_depth(const Surveyed& setting, const std::vector<Shape>& shapes) {
+    add(setting.units, shapes.front());
+    const Shape& typical = typical_of(shapes);
+    add(setting.units, typical,
+        typical.cost <= kMedium  ? kAllPatterns
+        : typical.cost <= kLarge ? 4
+                                 : 1);
+    if (typical.cost > kMedium) add(setting.units, typical, {Pattern::kMixed, kLateDraw});
     add_stride_variants(setting, typical);
 
     Random random(mix(options_.seed, shapes.front().variant));
@@ -241,12 +271,94 @@ class CaseChooser {
     }
   }
 
+  void cover_data_and_axes() {
+    const Surveyed& setting =
+        *std::ranges::find(settings_, options_.compute_units, &Surveyed::units);
+    std::vector<Shape> shapes;
+    for (const auto& [variant, list] : setting.survey.shapes) {
+      std::ranges::copy_if(list, std::back_inserter(shapes), &Shape::elements);
+    }
+    if (shapes.empty()) return;
+    std::ranges::stable_sort(shapes, {}, &Shape::cost);
+    cover_data(setting.units, typical_of(shapes));
+
+    // In a row of one element, most ops give the same.
+    const auto has_work = std::ranges::find_if(
+        shapes, [&](const Shape& shape) { return Sizes(kernel_, shape.dims).count > 1; });
+    const Shape& least = has_work == shapes.end() ? shapes.front() : *has_work;
+    for (size_t dim = 0; dim < kernel_.dims.size(); ++dim) {
+      if (!kernel_.dims[dim].is_stride && !options_.fixed_dims[dim])
+        cover_axis(setting, least, dim);
+    }
+  }
+
+  /// Every draw of every pattern, as far as the shape's cost allows. Nothing else tries scalars.
+  void cover_data(int units, const Shape& shape) {
+    const int64_t rows = Sizes(kernel_, shape.dims).rows;
+    int64_t left = options_.max_elements / 32 / std::max<int64_t>(shape.cost, 1);
+    for (const Data data : all_data_for(kernel_)) {
+      const bool is_needed = data.pattern == Pattern::kScalars && data.draw < kJointScalarTrials;
+      // A weight has one row, however many the kernel has.
+      const bool is_spare = data.pattern == Pattern::kThresholds &&
+                            data.draw >= kKindsOfThresholdRow && rows >= kThresholdRows / data.draw;
+      const bool is_planned = is_needed || (left > 0 && !is_spare);
+      if (add(units, shape, data, is_planned ? plan_.cases : plan_.reserve) && is_planned) --left;
+    }
+    // The reserve has its limit too.
+    const auto most = static_cast<size_t>(options_.max_elements / std::max<int64_t>(shape.cost, 1));
+    plan_.reserve.resize(std::min(plan_.reserve.size(), most));
+  }
+
+  void add_late_draws(int units, const Shape& shape, size_t pattern_count) {
+    for (size_t i = 0; i < std::min(pattern_count, patterns_.size()); ++i) {
+      if (has_rare_values(patterns_[i])) add(units, shape, {patterns_[i], kLateDraw});
+    }
+  }
+
+  /// The shape with another value for one extent, and dense.
+  std::optional<Shape> stretched(const Setting& setting, const Shape& shape, size_t dim,
+                                 int64_t extent) const {
+    // Segments need elements to tell them apart.
+    const bool counts_segments =
+        has_segments(kernel_) && std::cmp_equal(segment_count(kernel_).dim, dim);
+    const int also = counts_segments ? kernel_.shape[kernel_.axes.front()].dim : -1;
+    std::vector<std::optional<int64_t>> dims = options_.fixed_dims;
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (dims[i] || kernel_.dims[i].is_stride) continue;
+      const bool stretches = i == dim || std::cmp_equal(i, also);
+      dims[i] = stretches ? nearest_allowed(kernel_.dims[i], extent) : shape.dims[i];
+    }
+    return setting.shape_at(complete_strides(kernel_, dims));
+  }
+
+  /// Goes to the extents that the spec names, and past 2^16; or, if that is too dear, as far as a
+  /// modest case can.
+  void cover_axis(const Surveyed& setting, const Shape& least, size_t dim) {
+    const int64_t modest = options_.max_elements / 16;
+    std::vector<int64_t> named = compared_extents(kernel_);
+    named.resize(std::min(named.size(), kMostNamedExtents));
+    for (const int64_t extent : named) {
+      for (const int64_t beyond : {0, 2}) {
+        const std::optional<Shape> shape = stretched(setting, least, dim, extent + beyond);
+        if (shape && shape->cost <= modest) add(setting.units, *shape);
+      }
+    }
+    for (int64_t extent = kLongExtent; extent > least.dims[dim]; extent /= 2) {
+      const std::optional<Shape> shape = stretched(setting, least, dim, extent);
+      if (!shape) continue;
+      const bool goes_far = options_.goes_far && shape->dims[dim] > 1 << 16;
+      if (shape->cost > (goes_far ? options_.max_elements / 3 : modest)) continue;
+      if (!has_rare_values(patterns_.front())) add(setting.units, *shape, 1);
+      return add_late_draws(setting.units, *shape, shape->cost <= kLarge / 2 ? kAllPatterns : 1);
+    }
+  }
+
   const Kernel& kernel_;
   const Dispatch& dispatch_;
   const CaseOptions& options_;
   std::vector<Pattern> patterns_;
   std::vector<Surveyed> settings_;
-  std::set<std::tuple<int, Dims, Pattern>> added_;
+  std::set<std::tuple<int, Dims, Data>> added_;
   CasePlan plan_;
 };
 

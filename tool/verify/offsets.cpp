@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "tool/arrays/segments.h"
 #include "tool/support/random.h"
 
 namespace foldsmith::verify {
@@ -73,9 +74,9 @@ void spoil(Offsets& offsets, int64_t extent, DType type, Random& random) {
 }  // namespace
 
 Bytes draw_offsets(const Kernel& kernel, const Sizes& sizes, Pattern pattern, uint64_t seed) {
-  const DType type = kernel.inputs.back().dtype;
+  const DType type = kernel.inputs[offsets_input(kernel)].dtype;
   const int64_t extent = std::min(sizes.count, highest(type).integer());
-  const auto count = static_cast<size_t>(sizes.inputs.back().elements - 1);
+  const auto count = static_cast<size_t>(sizes.inputs[offsets_input(kernel)].elements - 1);
   Random random(seed);
   Offsets offsets;
   if (pattern == Pattern::kUniform) {

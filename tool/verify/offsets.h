@@ -4,7 +4,7 @@
 
 namespace foldsmith::verify {
 
-/// The last input of a kernel with segments. Uniform data gets valid offsets, at random places over
+/// The offsets of a kernel with segments. Uniform data gets valid offsets, at random places over
 /// the whole axis. Other data gets even, tiny, huge, skewed or mostly empty segments, which may
 /// leave the ends out, pass them, or decrease.
 Bytes draw_offsets(const Kernel& kernel, const Sizes& sizes, Pattern pattern, uint64_t seed);

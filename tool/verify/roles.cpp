@@ -1,7 +1,7 @@
 #include "tool/verify/roles.h"
 
 #include <algorithm>
-#include <set>
+#include <array>
 
 #include "tool/ir/operation.h"
 
@@ -100,6 +100,44 @@ class Finder {
 Roles::Roles(const Kernel& kernel, const Sizes& sizes)
     : inputs(kernel.inputs.size()), scalars(kernel.scalars.size()) {
   Finder(kernel, sizes, *this).find();
+}
+
+bool uses(const Kernel& kernel, std::initializer_list<ExprKind> kinds) {
+  return std::ranges::any_of(kernel.stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.expressions(), [&](const Expr* expr) {
+      return std::ranges::any_of(kinds, [&](ExprKind kind) { return has_node(*expr, kind); });
+    });
+  });
+}
+
+bool takes_any_value(const Kernel& kernel) {
+  return std::ranges::none_of(kernel.stages, &Stage::is_custom);
+}
+
+std::pair<const Stage*, const Expr*> source_of(const Kernel& kernel, const Stage& stage,
+                                               const Expr& leaf) {
+  if (leaf.kind == kAcc || leaf.kind == kTotal) return {&stage, &stage.map};
+  if (!is_reference(leaf)) return {};
+  const Stage& other = kernel.stages[leaf.stage];
+  return {&other, leaf.kind == kField ? &other.state[leaf.slot].map : &other.finish};
+}
+
+OperandsRead operands_read(const Kernel& kernel, const Stage& stage, const Expr& expr) {
+  OperandsRead read;
+  std::set<const Expr*> followed;
+  std::vector<std::pair<const Stage*, const Expr*>> waiting = {{&stage, &expr}};
+  while (!waiting.empty()) {
+    const auto [owner, node] = waiting.back();
+    waiting.pop_back();
+    if (node->kind == kInput) read.inputs.insert(node->slot);
+    if (node->kind == kScalar) read.scalars.insert(node->slot);
+    read.has_place |= std::ranges::count(std::array{kIndex, kCoord, kCount, kDim}, node->kind) > 0;
+    for (const Expr& operand : node->operands) waiting.emplace_back(owner, &operand);
+    const auto source = source_of(kernel, *owner, *node);
+    if (source.second != nullptr && followed.insert(source.second).second)
+      waiting.push_back(source);
+  }
+  return read;
 }
 
 }  // namespace foldsmith::verify

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <set>
 #include <vector>
 
 #include "tool/arrays/problem.h"
@@ -22,5 +24,25 @@ struct Roles {
   std::vector<Role> inputs;
   std::vector<Role> scalars;
 };
+
+/// Whether any expression of the kernel has a node of one of these kinds.
+bool uses(const Kernel& kernel, std::initializer_list<ExprKind> kinds);
+
+/// A user's combine need not keep its laws on NaN, on infinities or near the ends of a type's
+/// range.
+bool takes_any_value(const Kernel& kernel);
+
+/// The expression that a leaf's value comes from, and the stage that has it: another stage's
+/// `finish`, or the map of an op's result. Both are null for any other leaf.
+std::pair<const Stage*, const Expr*> source_of(const Kernel& kernel, const Stage& stage,
+                                               const Expr& leaf);
+
+/// What an expression depends on, also through its sources.
+struct OperandsRead {
+  std::set<size_t> inputs;
+  std::set<size_t> scalars;
+  bool has_place = false;  ///< An index, a coordinate, a count or an extent.
+};
+OperandsRead operands_read(const Kernel& kernel, const Stage& stage, const Expr& expr);
 
 }  // namespace foldsmith::verify

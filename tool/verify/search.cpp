@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "tool/arrays/segments.h"
 #include "tool/ir/common.h"
 #include "tool/ir/segments.h"
 #include "tool/support/random.h"
@@ -26,7 +27,7 @@ int64_t cost_of(const Kernel& kernel, const Sizes& sizes, size_t free_bytes) {
   const auto elements = static_cast<double>(sizes.elements);
   double cost = elements + 16 * static_cast<double>(sizes.rows);
   if (has_segments(kernel)) {
-    cost += 16 * static_cast<double>(sizes.inputs.back().elements) *
+    cost += 16 * static_cast<double>(sizes.inputs[offsets_input(kernel)].elements) *
             (static_cast<double>(sizes.rows) + 2);
   }
   double bytes = 0;

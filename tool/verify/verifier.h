@@ -8,8 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tool/device/launch.h"
-#include "tool/reference/reference.h"
+#include "tool/verify/checks.h"
 
 namespace foldsmith::verify {
 
@@ -47,7 +46,7 @@ struct KernelReport {
   size_t variants = 0;                    ///< Of its Dispatch.
   std::vector<std::string> variants_run;  ///< Their names.
   std::vector<std::string> symbols_run;
-  std::vector<std::string> not_run;  ///< Each variant, symbol or boundary left out, and why.
+  std::vector<std::string> not_run;  ///< Each thing that is left unchecked, and why.
   std::optional<Failure> failure;    ///< That of its cheapest failing case.
 };
 
@@ -60,11 +59,6 @@ struct Report {
 /// Runs every variant of a fat binary against the host reference. `origin` names it in messages.
 /// A kernel that fails is in the report; Error is thrown only if nothing can be checked.
 Report verify_fatbin(std::string_view bytes, std::string_view origin, const VerifyOptions& options);
-
-/// Runs one problem, with buffers placed by the seed, and describes the fault or the wrong answer
-/// if there is one. A kernel that may run in place runs both ways.
-std::optional<std::string> check(const Library& library, const Problem& problem,
-                                 const Expectation& expectation, uint64_t seed);
 
 /// The kernel of that name. Throws Error, which lists the others.
 Kernel find_kernel(const FatBinary& fatbin, const std::string& name);

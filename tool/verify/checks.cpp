@@ -1,0 +1,69 @@
+#include "tool/verify/checks.h"
+
+#include <algorithm>
+
+#include "tool/support/random.h"
+#include "tool/verify/data.h"
+#include "tool/verify/roles.h"
+
+namespace foldsmith::verify {
+namespace {
+
+/// What `work` gives, or the message of its Error.
+template <typename Work>
+std::optional<std::string> fault_in(const Work& work) {
+  try {
+    return work();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> check(const Library& library, const Problem& problem,
+                                 const Expectation& expectation, uint64_t seed) {
+  const auto check_with = [&](const InPlace& in_place) {
+    return fault_in(
+        [&] { return find_mismatch(problem, expectation, run(library, problem, seed, in_place)); });
+  };
+  if (std::optional<std::string> fault = check_with({})) return fault;
+  for (const InPlace& in_place : ways_in_place(*problem.kernel)) {
+    if (const std::optional<std::string> fault = check_with(in_place)) return "in place, " + *fault;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> check_repeatable(const Library& library, const Problem& problem,
+                                            uint64_t seed) {
+  const std::vector<InPlace> ways = ways_in_place(*problem.kernel);
+  const InPlace in_place = ways.empty() ? InPlace() : ways.front();
+  return fault_in([&]() -> std::optional<std::string> {
+    // The seed's low bits choose the errors of approximate instructions, which one device keeps.
+    if (run(library, problem) == run(library, problem, mix(seed, 1) << 16, in_place))
+      return std::nullopt;
+    return "the result's bits depend on where the buffers lie, or on the order of waves";
+  });
+}
+
+/// The laws are a matter of the expressions alone, so any long row will do to try them on.
+std::optional<std::string> check_laws(Kernel kernel, uint64_t seed) {
+  if (takes_any_value(kernel)) return std::nullopt;
+  std::ranges::fill(kernel.shape, Size{.fixed = 1});
+  kernel.axes.push_back(static_cast<int>(kernel.shape.size()));
+  kernel.shape.push_back({.fixed = 3000});
+  for (Operand& input : kernel.inputs) {
+    input = {
+        input.name, input.dtype, kernel.element_axes(), {}, row_major_layout(kernel.shape.size())};
+  }
+  kernel.outputs.clear();
+  const Sizes sizes(kernel, Dims(kernel.dims.size(), 1));
+  for (const Pattern pattern : {Pattern::kBalanced, Pattern::kUniform, Pattern::kPositive}) {
+    if (auto law = find_broken_law(make_problem(kernel, sizes, pattern, seed))) return law;
+  }
+  return std::nullopt;
+}
+
+}  // namespace foldsmith::verify

@@ -46,26 +46,25 @@ struct PowerOfTwo {
   }
 };
 
-/// Where one element is: its offset in each input, and its logical index within the reduced axes.
+/// Where one element is: its offset in each array, and last its logical index within the row.
 /// The distance between two elements is a Place too.
-template <int kInputs>
+template <int kCount>
 struct Place {
-  i64 offset[kInputs];
-  i64 index;
+  i64 offset[kCount];
+
+  FS_DEVICE i64 index() const { return offset[kCount - 1]; }
 
   FS_DEVICE Place moved(const Place& step, i64 times) const {
     Place result;
 #pragma unroll
-    for (int i = 0; i < kInputs; ++i) result.offset[i] = offset[i] + step.offset[i] * times;
-    result.index = index + step.index * times;
+    for (int i = 0; i < kCount; ++i) result.offset[i] = offset[i] + step.offset[i] * times;
     return result;
   }
 
   FS_DEVICE Place or_if(bool condition, const Place& other) const {
     Place result;
 #pragma unroll
-    for (int i = 0; i < kInputs; ++i) result.offset[i] = condition ? other.offset[i] : offset[i];
-    result.index = condition ? other.index : index;
+    for (int i = 0; i < kCount; ++i) result.offset[i] = condition ? other.offset[i] : offset[i];
     return result;
   }
 };

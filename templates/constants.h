@@ -8,6 +8,9 @@ namespace fs {
 /// sum within 1e-6; beyond that, parts take over.
 constexpr int kChain = 16;
 
+/// The same for the parts of a row that a lane gathers.
+constexpr int kPartChain = 32;
+
 /// The most lanes that share a block of a top-k's long row, in bits.
 constexpr int kMostBlockTeamBits = 4;
 

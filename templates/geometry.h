@@ -3,7 +3,8 @@
 #include "addressing.h"
 
 // A generated Geometry says how a GPU function covers its arrays. It is made of parts, each with a
-// concept; these two are in every family. A member is a constant wherever the spec fixes it.
+// concept; these two are in every one, and rows/parts.h has the others. A member is a constant
+// wherever the spec fixes it.
 
 namespace fs {
 
@@ -25,13 +26,6 @@ concept HasTeams = HasTiles<G> && requires(const G& geometry) {
   G::kMaxTeamEnd;    // The most that those two add up to.
   G::kRepeatsTeams;  // Whether a team may combine more than once, and so use its LDS again.
 };
-
-/// Where a split reduction keeps one part of one output. Outputs lie in blocks of 2^block_bits, and
-/// a block's parts follow each other, so the second launch reads whole cache lines.
-FS_DEVICE u64 partial_slot(u64 output, u64 part, u64 parts, u32 block_bits) {
-  const u64 within_block = output & ((1U << block_bits) - 1);
-  return (((output >> block_bits) * parts + part) << block_bits) + within_block;
-}
 
 /// Calls body(tile) for each tile that this workgroup takes.
 template <HasTiles G, class Body>

@@ -66,12 +66,12 @@ FS_DEVICE typename R::State without_scales(typename R::State state, u32& scales)
 /// Returns merge(read), with no work on scales where there are none. `merge` must pass each state
 /// that it combines through read().
 template <class R, class Merge>
-FS_DEVICE typename R::State sparing_scales(Merge merge) {
+FS_DEVICE auto sparing_scales(Merge merge) {
   using State = typename R::State;
   const auto as_it_is = [](State state) FS_INLINE { return state; };
   if constexpr (kHasScales<R>) {
     u32 scales = 0;
-    State total = merge([&](State state) FS_INLINE { return without_scales<R>(state, scales); });
+    auto total = merge([&](State state) FS_INLINE { return without_scales<R>(state, scales); });
     if (__builtin_expect(in_any_lane(scales != 0), false)) total = merge(as_it_is);
     return total;
   } else {

@@ -32,7 +32,6 @@ add_subdirectory(target)
 add_subdirectory(lower)
 add_subdirectory(tiling)
 add_subdirectory(emit)
-add_subdirectory(families)
 add_subdirectory(compile)
 add_subdirectory(fatbin)
 add_subdirectory(pipeline)
@@ -46,6 +45,6 @@ add_subdirectory(cli)
 
 # The tool's time goes to LLVM, formulas, the simulator and the reference. The rest builds much
 # sooner with less inlining.
-foreach(component IN ITEMS "" _emit _compile _families _fatbin _lower _pipeline _spec _support _tune)
+foreach(component IN ITEMS "" _emit _compile _fatbin _lower _pipeline _spec _support _tune)
   target_compile_options(foldsmith${component} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()

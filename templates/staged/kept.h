@@ -18,7 +18,7 @@ struct KeptBatch {
   template <class Keeps>
   FS_DEVICE KeptBatch(const Batch& batch, Keeps keeps) {
 #pragma unroll
-    for (int i = 0; i < kSize; ++i) kept[i] = keeps(batch[i]);
+    for (int i = 0; i < kSize; ++i) kept[i] = batch.valid(i) & keeps(batch[i]);
   }
 
   FS_DEVICE bool valid(int i) const { return kept[i]; }

@@ -14,7 +14,7 @@
 #include "tests/kernels/harness/drawing.h"
 #include "tests/kernels/harness/harness.h"
 #include "tests/kernels/harness/staged_specs.h"
-#include "tool/families/generate.h"
+#include "tool/emit/generate.h"
 #include "tool/fatbin/evaluate.h"
 #include "tool/ir/segments.h"
 #include "tool/spec/reader.h"

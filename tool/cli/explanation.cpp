@@ -1,7 +1,8 @@
 #include "tool/cli/explanation.h"
 
-#include "tool/families/generate.h"
+#include "tool/emit/generate.h"
 #include "tool/fatbin/evaluate.h"
+#include "tool/lower/computation.h"
 #include "tool/support/error.h"
 
 namespace foldsmith::cli {
@@ -12,10 +13,9 @@ using Json = nlohmann::ordered_json;
 class Explainer {
  public:
   Explainer(const Kernel& kernel, const std::optional<std::vector<int64_t>>& dims)
-      : kernel_(kernel), dims_(dims), dim_formulas_(dim_formulas(kernel)) {}
+      : kernel_(kernel), dims_(dims), dim_formulas_(dim_formulas(kernel.dims)) {}
 
-  Json axes(const Axes& axes) const {
-    const int lead = leading_input(kernel_);
+  Json axes(const Axes& axes, int lead) const {
     Json json = {{"shape", Json::array()}, {"axes", Json::array()}, {"strides", Json::array()}};
     for (const Run& run : axes.runs) {
       if (run.reduced) json["axes"].push_back(json["shape"].size());
@@ -53,20 +53,21 @@ class Explainer {
   }
 
   Json variant(const GeneratedKernel& generated, size_t index, int units) const {
-    const PlannedVariant& variant = generated.parts.plan.variants[index];
+    const PlannedVariant& variant = generated.plan.variants[index];
     Json launches = Json::array();
-    for (const int number : variant.functions) {
-      const GpuFunction& function = generated.parts.functions[number].function;
-      Json grid = Json::array();
-      for (const Formula& extent : function.grid) grid.push_back(value(extent, units));
+    for (const PlannedLaunch& launch : variant.launches) {
+      const Function& function = generated.plan.functions[launch.function];
+      const Tiling& tiling = function.tiling;
+      const Json grid = {value(function.tiles.grid, units), value(launch.height, units),
+                         value(function.tiles.layers, units)};
       launches.push_back(
           {{"symbol", generated.dispatch.variants[index].launches[launches.size()].symbol},
            {"grid", grid},
-           {"block", function.block},
-           {"lanes_per_output", value(function.lanes_per_output, units)},
-           {"outputs_per_lane", function.outputs_per_lane},
-           {"elements_per_load", function.elements_per_load},
-           {"loads_in_flight", function.loads_in_flight}});
+           {"block", function.tiles.block},
+           {"lanes_per_output", value(power_of_two(function.team_bits()), units)},
+           {"outputs_per_lane", tiling.columns * tiling.repeat},
+           {"elements_per_load", tiling.columns * tiling.depth},
+           {"loads_in_flight", tiling.loads * tiling.rows * tiling.repeat}});
     }
     const Formula& condition = variant.condition;
     return {{"name", variant.name},
@@ -80,25 +81,34 @@ class Explainer {
   const std::vector<Formula> dim_formulas_;
 };
 
+std::string strategy_of(const Demands& demands, const Axes& canonical) {
+  const Work& work = demands.work();
+  const std::string runs(demands.follows_portable_order ? "portable" : strategy_of(canonical));
+  if (work.ranks > 0) return "top-k " + runs;
+  return demands.space.segments ? "segmented " + runs
+         : work.is_one_trip()   ? runs
+                                : "staged " + runs;
+}
+
 }  // namespace
 
 Json explain_kernel(const Kernel& kernel, std::span<const Target> targets, const Tuning& tuning,
                     const std::optional<std::vector<int64_t>>& dims) {
   const Explainer explainer(kernel, dims);
   Json plans = Json::array();
-  std::optional<GeneratedKernel> generated;
   for (const Target& target : targets) {
-    generated = generate_kernel(kernel, target, tuning.knobs_for(kernel, target));
-    plans.push_back(explainer.target(target, *generated));
+    plans.push_back(explainer.target(
+        target, generate_kernel(kernel, target, tuning.knobs_for(kernel, target))));
   }
-  // These are the same on every target.
-  const PassResults& passes = generated.value().parts.passes;
+  const Demands demands = Computation(kernel).demands;
+  const PassResults passes = run_passes(demands.space);
+  const int lead = leading_access(demands.space);
   return {{"name", kernel.name},
-          {"logical", explainer.axes(passes.logical)},
-          {"without_unit_axes", explainer.axes(passes.without_units)},
-          {"ordered", explainer.axes(passes.ordered)},
-          {"canonical", explainer.axes(passes.canonical)},
-          {"strategy", generated->parts.strategy},
+          {"logical", explainer.axes(passes.logical, lead)},
+          {"without_unit_axes", explainer.axes(passes.without_units, lead)},
+          {"ordered", explainer.axes(passes.ordered, lead)},
+          {"canonical", explainer.axes(passes.canonical, lead)},
+          {"strategy", strategy_of(demands, passes.canonical)},
           {"targets", plans}};
 }
 

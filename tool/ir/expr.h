@@ -117,6 +117,10 @@ inline bool has_node(const Expr& expr, ExprKind kind) {
   return any_node(expr, [=](const Expr& node) { return node.kind == kind; });
 }
 
+inline bool has_leaf(const Expr& expr, ExprKind kind, int slot) {
+  return any_node(expr, [=](const Expr& node) { return node.kind == kind && node.slot == slot; });
+}
+
 /// Whether the node is the value of another stage, or a field of its state.
 inline bool is_reference(const Expr& node) {
   return node.kind == ExprKind::kStage || node.kind == ExprKind::kField;

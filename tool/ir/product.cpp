@@ -18,21 +18,16 @@ Product operator*(const Product& a, const Product& b) {
   return result;
 }
 
-std::vector<Product> strides_of(const Operand& operand, const Kernel& kernel) {
-  std::vector<Product> strides(kernel.shape.size(), Product{0});
-  const auto set = [&](size_t own, const Product& stride) {
-    if (operand.axes[own].axis >= 0) strides[operand.axes[own].axis] = stride;
-  };
-  for (size_t own = 0; own < operand.strides.size(); ++own) {
-    set(own, product_of(operand.strides[own], kernel));
-  }
-  if (!operand.strides.empty()) return strides;
+Product stride_of(const Operand& operand, int axis, const Kernel& kernel) {
+  const auto own = std::ranges::find(operand.axes, axis, &OperandAxis::axis) - operand.axes.begin();
+  if (own == std::ssize(operand.axes)) return {0};
+  if (!operand.strides.empty()) return product_of(operand.strides[own], kernel);
   Product dense;
-  for (const int own : operand.layout) {
-    set(own, dense);
-    dense = dense * product_of(operand.axes[own].extent, kernel);
+  for (const int inner : operand.layout) {
+    if (inner == own) break;
+    dense = dense * product_of(operand.axes[inner].extent, kernel);
   }
-  return strides;
+  return dense;
 }
 
 }  // namespace foldsmith

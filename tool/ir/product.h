@@ -19,7 +19,7 @@ struct Product {
 Product product_of(const Size& size, const Kernel& kernel);
 Product operator*(const Product& a, const Product& b);
 
-/// One for each axis of the kernel's shape; 0 along those that the operand lacks.
-std::vector<Product> strides_of(const Operand& operand, const Kernel& kernel);
+/// Along an OperandAxis::axis; 0 if the operand lacks it.
+Product stride_of(const Operand& operand, int axis, const Kernel& kernel);
 
 }  // namespace foldsmith

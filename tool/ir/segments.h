@@ -21,11 +21,15 @@ inline bool is_offsets(const Operand& input) {
   return input.axes.size() == 1 && input.axes.front().axis == OperandAxis::kSegments;
 }
 
-inline bool has_segments(const Kernel& kernel) {
-  return !kernel.inputs.empty() && is_offsets(kernel.inputs.back());
+/// Null if the kernel has no segments.
+inline const Operand* offsets_of(const Kernel& kernel) {
+  return !kernel.inputs.empty() && is_offsets(kernel.inputs.back()) ? &kernel.inputs.back()
+                                                                    : nullptr;
 }
 
+inline bool has_segments(const Kernel& kernel) { return offsets_of(kernel) != nullptr; }
+
 /// The kernel must have segments.
-inline Size segment_count(const Kernel& kernel) { return kernel.inputs.back().axes.front().extent; }
+inline Size segment_count(const Kernel& kernel) { return offsets_of(kernel)->axes.front().extent; }
 
 }  // namespace foldsmith

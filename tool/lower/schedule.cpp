@@ -69,14 +69,14 @@ std::vector<uint32_t> find_passes(Schedule& schedule, Memory memory) {
       computed_in = 1U << (timing.ready - 1);
     } else if (stage.ranks()) {
       computed_in = 1U << schedule.last_pass();
-      for (const Expr* expr : stage.element_expressions()) schedule.cost += cost_of(*expr);
+      for (const Expr* expr : stage.element_expressions()) schedule.work.cost += cost_of(*expr);
     } else {
       if (stage.is_stored()) timing.passes |= 1U << schedule.last_pass();
       // A bool would take a scalar register for each element, and an integer two vector ones.
       timing.is_held = memory == Memory::kHoldsValues && std::popcount(timing.passes) > 1 &&
                        is_float(stage.finish.type);
       computed_in = timing.is_held ? 1U << std::countr_zero(timing.passes) : timing.passes;
-      schedule.cost += cost_of(stage.finish) * std::popcount(computed_in);
+      schedule.work.cost += cost_of(stage.finish) * std::popcount(computed_in);
     }
     for_each_node(stage, [&](const Expr& node) {
       if (!is_per_element(node, kernel)) return;
@@ -115,28 +115,82 @@ int element_bytes(const Schedule& schedule, const std::vector<uint32_t>& of_inpu
   return most;
 }
 
+void share_rankings(Schedule& schedule) {
+  const std::vector<Stage>& stages = schedule.kernel.stages;
+  for (size_t place = 0; place < stages.size(); ++place) {
+    const Stage& stage = stages[place];
+    if (!stage.ranks()) continue;
+    const auto same = std::ranges::find_if(schedule.rankings, [&](const auto& places) {
+      const Stage& other = stages[places.front()];
+      return other.ranking == stage.ranking && other.where == stage.where;
+    });
+    if (same != schedule.rankings.end()) {
+      same->push_back(place);
+      continue;
+    }
+    schedule.rankings.push_back({place});
+    schedule.work.ranks = std::max(schedule.work.ranks, stage.ranking.k);
+    schedule.work.peak_words += peak_words(stage);
+  }
+}
+
+/// Whether a pass reads, itself or through other stages, an input that a per-row output may
+/// replace.
+bool reads_replaced_input(const Kernel& kernel) {
+  std::vector<bool> depends;
+  for (const Stage& stage : kernel.stages) {
+    bool own = false;
+    for_each_node(stage, [&](const Expr& node) {
+      own |= is_reference(node) && depends[node.stage];
+      own |= node.kind == ExprKind::kInput && kernel.is_per_row(kernel.inputs[node.slot]) &&
+             std::ranges::count(kernel.outputs, node.slot, &Operand::may_alias) != 0;
+    });
+    if (own && stage.kind != StageKind::kPerResult) return true;
+    depends.push_back(own);
+  }
+  return false;
+}
+
+void count_stage(const Stage& stage, const Kernel& kernel, Work& work) {
+  work.has_masks |= stage.where.has_value();
+  work.reads_index |= stage.ranks();
+  for_each_node(stage,
+                [&](const Expr& node) { work.reads_index |= node.kind == ExprKind::kIndex; });
+  if (!stage.is_stored()) return;
+  const bool per_element = stage.kind == StageKind::kPerElement;
+  (per_element ? work.stores_elements : work.stores_results) = true;
+  work.aliases_results |= !per_element && kernel.outputs[stage.output].may_alias >= 0;
+  if (per_element) work.cost += is_fp8(stage.out_dtype) ? 12 : 4;
+}
+
 }  // namespace
+
+int peak_words(const Stage& stage) {
+  return size_of(stage.ranking.by.type) / 4 + (stage.where ? 1 : 0);
+}
 
 Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
   Schedule schedule{
       lower(kernel, memory == Memory::kNothing ? Softmax::kOnePass : Softmax::kTwoPasses)};
+  Work& work = schedule.work;
   schedule.timings.resize(schedule.kernel.stages.size());
-  const int levels = find_needed_and_ready(schedule);
-  for (int level = 0; level < levels; ++level) {
+  work.levels = find_needed_and_ready(schedule);
+  for (int level = 0; level < work.levels; ++level) {
     const Workload& workload =
         schedule.levels.emplace_back(workload_of(schedule, level, max_count));
-    schedule.state_bytes += workload.state_bytes;
-    schedule.cost += workload.cost;
-    schedule.rounds |= workload.rounds;
+    work.state_bytes += workload.state_bytes;
+    work.cost += workload.cost;
+    work.rounds |= workload.rounds;
+    work.reads_index |= workload.needs_index;
   }
-  schedule.element_bytes = element_bytes(schedule, find_passes(schedule, memory), memory);
-  for (const Stage& stage : schedule.kernel.stages) {
-    if (!stage.is_stored()) continue;
-    const bool per_element = stage.kind == StageKind::kPerElement;
-    (per_element ? schedule.stores_elements : schedule.stores_results) = true;
-    schedule.aliases_results |= !per_element && kernel.outputs[stage.output].may_alias >= 0;
-    if (per_element) schedule.cost += is_fp8(stage.out_dtype) ? 12 : 4;
+  work.element_bytes = element_bytes(schedule, find_passes(schedule, memory), memory);
+  share_rankings(schedule);
+  for (const Stage& stage : schedule.kernel.stages) count_stage(stage, kernel, work);
+  // In one trip, only the lane that stores a result reads what else its `finish` needs.
+  if (work.levels == 1 && work.walks() == 1 && max_count > 1) {
+    work.aliases_results &= reads_replaced_input(schedule.kernel);
   }
+  work.cost = std::max(work.cost, 1);
   return schedule;
 }
 

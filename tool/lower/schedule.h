@@ -3,16 +3,10 @@
 #include <vector>
 
 #include "tool/lower/accumulators.h"
+#include "tool/lower/demands.h"
 #include "tool/lower/lower.h"
 
 namespace foldsmith {
-
-/// What a team does with a row between passes.
-enum class Memory : uint8_t {
-  kHoldsValues,  ///< It keeps the inputs, and per-element values that a later pass reads again.
-  kHoldsInputs,  ///< It keeps only the inputs.
-  kNothing,      ///< It loads them again.
-};
 
 /// When one stage runs. Pass i runs the folds of level i, and the last pass stores elements.
 struct Timing {
@@ -27,17 +21,15 @@ struct Timing {
 struct Schedule : Lowered {
   std::vector<Timing> timings;   ///< One for each stage.
   std::vector<Workload> levels;  ///< The folds of each pass but the last.
-  /// The most bytes for each element that a lane keeps in registers.
-  int element_bytes = 0;
-  int state_bytes = 0;  ///< Of all levels.
-  int cost = 0;         ///< Roughly the instructions an element takes.
-  bool rounds = false;  ///< The order of combining can change a result.
-  bool stores_elements = false;
-  bool stores_results = false;
-  bool aliases_results = false;
+  /// For each distinct order of the top-k stages, the places of those that have it.
+  std::vector<std::vector<size_t>> rankings;
+  Work work;
 
   int last_pass() const { return static_cast<int>(levels.size()); }
 };
+
+/// What the workspace keeps for one block of a row, for this stage's ranking.
+int peak_words(const Stage& stage);
 
 /// `max_count` bounds the length of a row.
 Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count);

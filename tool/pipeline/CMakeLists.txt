@@ -1,1 +1,1 @@
-foldsmith_add_component(pipeline foldsmith_compile foldsmith_families foldsmith_fatbin foldsmith_spec)
+foldsmith_add_component(pipeline foldsmith_compile foldsmith_emit foldsmith_fatbin foldsmith_spec)

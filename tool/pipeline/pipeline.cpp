@@ -8,7 +8,7 @@
 #include "tool/compile/compiler.h"
 #include "tool/compile/compiler_info.h"
 #include "tool/compile/workers.h"
-#include "tool/families/generate.h"
+#include "tool/emit/generate.h"
 #include "tool/support/digest.h"
 #include "tool/support/error.h"
 #include "tool/support/pack.h"

@@ -33,10 +33,9 @@ bool must_overlap(const Operand& output, const Kernel& kernel) {
 }
 
 bool lies_alike(const Operand& a, const Operand& b, const Kernel& kernel) {
-  const std::vector<Product> of_a = strides_of(a, kernel);
-  const std::vector<Product> of_b = strides_of(b, kernel);
   return std::ranges::all_of(a.axes, [&](const OperandAxis& own) {
-    return product_of(own.extent, kernel) == Product{1} || of_a[own.axis] == of_b[own.axis];
+    return product_of(own.extent, kernel) == Product{1} ||
+           stride_of(a, own.axis, kernel) == stride_of(b, own.axis, kernel);
   });
 }
 

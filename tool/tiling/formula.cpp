@@ -18,38 +18,6 @@ struct Formula::Node {
 
 namespace {
 
-struct Bounds {
-  int64_t min;
-  int64_t max;
-};
-
-/// Every operation but select, equal and reciprocal is monotonic in each operand, so its extremes
-/// lie at the corners.
-Bounds bounds_of(FormulaOp op, const std::vector<Formula>& operands) {
-  const Formula& a = operands.front();
-  const Formula& b = operands.back();
-  const bool constant = a.is_constant() && b.is_constant();
-  if (op == FormulaOp::kSelect) {
-    return {std::min(operands[1].min(), b.min()), std::max(operands[1].max(), b.max())};
-  }
-  if (op == FormulaOp::kEqual && !constant) {
-    return {0, a.max() < b.min() || b.max() < a.min() ? 0 : 1};
-  }
-  if (op == FormulaOp::kReciprocal && !constant) return {-kUnbounded - 1, kUnbounded};
-
-  // Division by 0 gives 0, so the greatest quotient comes from the least divisor above that.
-  const bool divides = op == FormulaOp::kDivide || op == FormulaOp::kDivideUp;
-  const int64_t least_positive = divides ? std::clamp<int64_t>(1, b.min(), b.max()) : b.min();
-  Bounds bounds{kUnbounded, -kUnbounded - 1};
-  for (const int64_t x : {a.min(), a.max()}) {
-    for (const int64_t y : {b.min(), least_positive, b.max()}) {
-      const int64_t value = runtime::apply(op, x, y, 0);
-      bounds = {std::min(bounds.min, value), std::max(bounds.max, value)};
-    }
-  }
-  return bounds;
-}
-
 struct Notation {
   std::string_view pattern;
   int binding = 9;
@@ -116,7 +84,11 @@ Formula Formula::compute_units() {
 }
 
 Formula Formula::apply(FormulaOp op, const std::vector<Formula>& operands) {
-  const Bounds bounds = bounds_of(op, operands);
+  std::array<runtime::Range, 3> ranges{};
+  std::ranges::transform(operands, ranges.begin(), [](const Formula& operand) {
+    return runtime::Range{operand.min_, operand.max_};
+  });
+  const runtime::Range bounds = runtime::range_of(op, ranges[0], ranges[1], ranges[2]);
   Formula result(bounds.min);
   if (bounds.min == bounds.max) return result;
   result.node_ = std::make_shared<Node>(Node{op, operands});
@@ -155,25 +127,6 @@ Formula Formula::assuming(const Formula& part, int64_t least, int64_t most) cons
   const Formula product = node_->operands[0].assuming(part, least, most) *
                           node_->operands[1].assuming(part, least, most);
   return product.within(min_, max_);
-}
-
-Formula Formula::rebounded(int dim, const Formula& bounds,
-                           std::map<const Node*, Formula>& seen) const {
-  if (is_constant() || node_->op == FormulaOp::kComputeUnits) return *this;
-  if (node_->op == FormulaOp::kDim) return node_->dim == dim ? bounds : *this;
-  if (const auto found = seen.find(node_.get()); found != seen.end()) return found->second;
-  std::vector<Formula> operands;
-  for (const Formula& operand : node_->operands) {
-    operands.push_back(operand.rebounded(dim, bounds, seen));
-  }
-  return seen[node_.get()] = node_->op == FormulaOp::kSelect
-                                 ? select(operands[0], operands[1], operands[2])
-                                 : apply(node_->op, operands);
-}
-
-Formula Formula::with_bounds(int dim, const Dim& bounds) const {
-  std::map<const Node*, Formula> seen;
-  return rebounded(dim, Formula::dim(dim, bounds), seen);
 }
 
 int64_t Formula::at(std::span<const int64_t> dims, int compute_units) const {
@@ -264,6 +217,19 @@ Formula either(const Formula& a, const Formula& b) { return max(a, b); }
 Formula select(const Formula& condition, const Formula& if_true, const Formula& if_false) {
   if (condition.is_constant()) return condition.is(0) ? if_false : if_true;
   return Formula::apply(FormulaOp::kSelect, {condition, if_true, if_false});
+}
+
+std::vector<Formula> dim_formulas(std::span<const Dim> dims) {
+  std::vector<Formula> formulas;
+  for (const Dim& dim : dims)
+    formulas.push_back(Formula::dim(static_cast<int>(formulas.size()), dim));
+  return formulas;
+}
+
+Formula formula_of(const Product& product, std::span<const Formula> dims) {
+  Formula result = product.factor;
+  for (const int dim : product.dims) result = result * dims[dim];
+  return result;
 }
 
 NodeId FormulaTable::add(const Formula& formula) {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "runtime/formula.h"
-#include "tool/ir/kernel.h"
+#include "tool/ir/product.h"
 #include "tool/tiling/dispatch.h"
 
 namespace foldsmith {
@@ -40,9 +40,6 @@ class Formula {
   /// The same formula, for use only where `part`, if that is a factor of it, lies in [least, most].
   Formula assuming(const Formula& part, int64_t least, int64_t most) const;
 
-  /// The same formula, with its bounds worked out afresh from these for one dim.
-  Formula with_bounds(int dim, const Dim& bounds) const;
-
   /// The value at one launch.
   int64_t at(std::span<const int64_t> dims, int compute_units) const;
   std::string to_string(std::span<const Dim> dims) const;
@@ -51,7 +48,6 @@ class Formula {
   friend class FormulaTable;
   struct Node;
 
-  Formula rebounded(int dim, const Formula& bounds, std::map<const Node*, Formula>& seen) const;
   bool has_same_terms(const Formula& other) const;
 
   /// Puts the text in brackets if its operator binds no tighter than `context`. Each node
@@ -84,6 +80,10 @@ Formula equal(const Formula& a, const Formula& b);
 Formula both(const Formula& a, const Formula& b);
 Formula either(const Formula& a, const Formula& b);
 Formula select(const Formula& condition, const Formula& if_true, const Formula& if_false);
+
+/// One formula for each dim.
+std::vector<Formula> dim_formulas(std::span<const Dim> dims);
+Formula formula_of(const Product& product, std::span<const Formula> dims);
 
 /// Flattens formulas into the nodes of a Dispatch, each distinct one once.
 class FormulaTable {

@@ -13,11 +13,8 @@ Loop select_loop(const Formula& condition, const Loop& if_true, const Loop& if_f
   const auto pick = [&](const Formula& a, const Formula& b) {
     return a.is_constant() && b.is(a.min()) ? a : select(condition, a, b);
   };
-  Loop loop{pick(if_true.extent, if_false.extent),
-            {.index = pick(if_true.step.index, if_false.step.index)}};
-  for (size_t i = 0; i < if_true.step.offsets.size(); ++i) {
-    loop.step.offsets.push_back(pick(if_true.step.offsets[i], if_false.step.offsets[i]));
-  }
+  Loop loop{pick(if_true.extent, if_false.extent)};
+  std::ranges::transform(if_true.step, if_false.step, std::back_inserter(loop.step), pick);
   return loop;
 }
 
@@ -25,7 +22,7 @@ Loop select_loop(const Formula& condition, const Loop& if_true, const Loop& if_f
 void sort_by_stride(std::vector<Loop>& loops, int lead) {
   std::vector<Formula> keys;
   for (const Loop& loop : loops) {
-    const Formula& stride = loop.step.offsets[lead];
+    const Formula& stride = loop.step[lead];
     const Formula is_idle = either(equal(loop.extent, 1), equal(stride, 0));
     keys.push_back(select(is_idle, kUnbounded, max(stride, 0 - stride)));
   }
@@ -41,16 +38,13 @@ void sort_by_stride(std::vector<Loop>& loops, int lead) {
 }
 
 /// Takes off the innermost loop, with all that adjoin it. Those stay behind with an extent of 1.
-Loop take_innermost(std::vector<Loop>& loops, bool keep_index) {
+Loop take_innermost(std::vector<Loop>& loops) {
   Loop inner = loops.back();
   loops.pop_back();
   Formula adjoins = 1;
   for (Loop& outer : std::views::reverse(loops)) {
-    for (size_t i = 0; i < inner.step.offsets.size(); ++i) {
-      adjoins = both(adjoins, equal(outer.step.offsets[i], inner.step.offsets[i] * inner.extent));
-    }
-    if (keep_index) {
-      adjoins = both(adjoins, equal(outer.step.index, inner.step.index * inner.extent));
+    for (size_t i = 0; i < inner.step.size(); ++i) {
+      adjoins = both(adjoins, equal(outer.step[i], inner.step[i] * inner.extent));
     }
     inner.extent = inner.extent * select(adjoins, outer.extent, 1);
     outer.extent = select(adjoins, 1, outer.extent);
@@ -58,68 +52,64 @@ Loop take_innermost(std::vector<Loop>& loops, bool keep_index) {
   return inner;
 }
 
-/// Sets the loop's step to 1 in each input whose strides are all named, and gives when that is so.
-Formula assume_unit_stride(const Kernel& kernel, int lead, Loop& loop) {
+/// Sets the loop's step to 1 in each array whose strides are all named, and gives when that is so.
+Formula assume_unit_stride(const Space& space, int lead, Loop& loop) {
   Formula guard = less(1, loop.extent);
-  for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
-    const std::vector<Size>& strides = kernel.inputs[i].strides;
-    const bool is_named =
-        strides.size() == kernel.shape.size() && std::ranges::all_of(strides, &Size::is_named);
-    if (i != lead && !is_named) continue;
-    guard = both(guard, equal(loop.step.offsets[i], 1));
-    loop.step.offsets[i] = 1;
+  for (int i = 0; i < std::ssize(space.accesses); ++i) {
+    const Access& access = space.accesses[i];
+    if (i != lead && (access.is_per_row || !access.has_named_strides)) continue;
+    guard = both(guard, equal(loop.step[i], 1));
+    loop.step[i] = 1;
   }
   return guard;
 }
 
-bool has_unknown_order(const Axes& axes, const Kernel& kernel, int lead) {
+bool has_unknown_order(const Axes& axes, const Space& space, int lead) {
   bool is_named = false;
   for (const Run& run : axes.runs) {
     const Product& stride = run.strides[lead];
     if (stride.dims.empty() && std::abs(stride.factor) == 1) return false;
     is_named |=
-        std::ranges::any_of(stride.dims, [&](int dim) { return kernel.dims[dim].is_stride; });
+        std::ranges::any_of(stride.dims, [&](int dim) { return space.dims[dim].is_stride; });
   }
   return is_named && axes.runs.size() <= kMostAxes;
 }
 
 }  // namespace
 
-LaunchOrders order_at_launch(const Kernel& kernel, bool with_index, bool logically) {
-  const int lead = leading_input(kernel);
-  Axes axes = drop_unit_axes(logical_axes(kernel));
-  if (!has_unknown_order(axes, kernel, lead)) return {};
+LaunchOrders order_at_launch(const Space& space, bool logically) {
+  const int lead = leading_access(space);
+  Axes axes = drop_unit_axes(logical_axes(space));
+  if (space.accesses[lead].is_per_row || !has_unknown_order(axes, space, lead)) return {};
   std::ranges::stable_partition(axes.runs, [](const Run& run) { return !run.reduced; });
-  const bool reduces = axes.runs.back().reduced;
 
-  Traversal base = traverse(axes, kernel, with_index);
-  if (base.by_columns) base.rows.push_back(base.columns);
+  Traversal base = traverse(axes, space, false);
+  if (base.by_columns) base.lines.push_back(std::exchange(base.columns, {.step = base.origin}));
   base.by_columns = false;
-  base.columns = {.step = base.origin};
-  const std::vector<Formula> dims = dim_formulas(kernel);
-  for (size_t i = 0; i < base.rows.size(); ++i) {
-    base.rows[i].step.index = formula_of(axes.runs[i].logical.back().stride, dims);
+  // The results' runs go through the same exchanges.
+  for (size_t run = 0; run < base.lines.size(); ++run) {
+    Step& step = base.lines[run].step;
+    std::ranges::transform(step, base.results[run].step, step.begin(), std::plus());
   }
-  sort_by_stride(base.rows, lead);
-  base.destination = base.rows;
-  for (Loop& row : base.rows) row.step.index = 0;
-  if (reduces && !logically) {
-    base.outer.push_back(base.walk);
-    sort_by_stride(base.outer, lead);
-    base.walk = take_innermost(base.outer, with_index);
-    base.ascending = base.outer.empty();
-  }
+  sort_by_stride(base.lines, lead);
+  base.results = base.lines;
+  for (Loop& loop : base.results) loop.step = only(true, loop.step, space);
+  for (Loop& loop : base.lines) loop.step = only(false, loop.step, space);
 
   LaunchOrders orders;
-  if (reduces && !logically) {
+  if (axes.runs.back().reduced && !logically) {
+    base.outer.push_back(base.walk);
+    sort_by_stride(base.outer, lead);
+    base.walk = take_innermost(base.outer);
+    base.ascending = base.outer.empty();
     Traversal traversal = base;
-    const Formula guard = assume_unit_stride(kernel, lead, traversal.walk);
+    const Formula guard = assume_unit_stride(space, lead, traversal.walk);
     orders.by_rows = {guard, traversal};
   }
-  if (!base.rows.empty()) {
+  if (!base.lines.empty()) {
     base.by_columns = true;
-    base.columns = take_innermost(base.rows, false);
-    const Formula guard = assume_unit_stride(kernel, lead, base.columns);
+    base.columns = take_innermost(base.lines);
+    const Formula guard = assume_unit_stride(space, lead, base.columns);
     orders.by_columns = {guard, base};
   }
   return orders;

@@ -21,6 +21,6 @@ struct LaunchOrders {
 };
 
 /// With `logically`, the reduced axes keep their order, as in traverse_logically().
-LaunchOrders order_at_launch(const Kernel& kernel, bool with_index, bool logically);
+LaunchOrders order_at_launch(const Space& space, bool logically);
 
 }  // namespace foldsmith

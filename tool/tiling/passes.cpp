@@ -8,10 +8,10 @@ namespace foldsmith {
 namespace {
 
 /// A guess at the magnitude, good enough to sort by. Any order gives the right answer.
-double typical_size(const Product& product, const Kernel& kernel) {
+double typical_size(const Product& product, const Space& space) {
   double size = std::abs(static_cast<double>(product.factor));
   for (const int index : product.dims) {
-    const Dim& dim = kernel.dims[index];
+    const Dim& dim = space.dims[index];
     const double bound =
         std::max(std::abs(static_cast<double>(dim.min)), static_cast<double>(dim.max));
     size *= std::clamp(bound, 2.0, dim.is_stride ? 0x1p62 : 0x1p16);
@@ -21,37 +21,28 @@ double typical_size(const Product& product, const Kernel& kernel) {
 
 }  // namespace
 
-Axes logical_axes(const Kernel& kernel) {
-  const int rank = static_cast<int>(kernel.shape.size());
-  Axes axes{.runs = std::vector<Run>(rank)};
-  Product kept_stride;
-  Product reduced_stride;
-  for (int axis = rank - 1; axis >= 0; --axis) {
-    Run& run = axes.runs[axis];
-    run.reduced = kernel.reduces(axis);
-    run.extent = product_of(kernel.shape[axis], kernel);
-    Product& stride = run.reduced ? reduced_stride : kept_stride;
-    run.logical = {{run.extent, stride}};
-    stride = stride * run.extent;
-  }
-  for (const Operand& input : kernel.inputs) {
-    const std::vector<Product> strides = strides_of(input, kernel);
-    for (int axis = 0; axis < rank; ++axis) axes.runs[axis].strides.push_back(strides[axis]);
+Axes logical_axes(const Space& space) {
+  Axes axes;
+  for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
+    Run run{.reduced = std::ranges::count(space.axes, axis) != 0, .extent = space.extents[axis]};
+    // Empty segments have results too, so an axis that is always empty is planned as one of 1.
+    if (space.segments && run.reduced && run.extent.factor == 0) run.extent = {1};
+    for (const Access& access : space.accesses) run.strides.push_back(access.strides[axis]);
+    axes.runs.push_back(std::move(run));
   }
   return axes;
 }
 
-int leading_input(const Kernel& kernel) {
-  const Axes axes = logical_axes(kernel);
-  std::vector<double> bytes;
-  for (const Operand& input : kernel.inputs) {
-    double total = size_of(input.dtype);
-    for (const Run& run : axes.runs) {
-      if (run.strides[bytes.size()].factor != 0) total *= typical_size(run.extent, kernel);
+int leading_access(const Space& space) {
+  const auto weight = [&](const Access& access) {
+    double bytes = access.bytes;
+    for (size_t axis = 0; axis < space.extents.size(); ++axis) {
+      if (access.strides[axis].factor != 0) bytes *= typical_size(space.extents[axis], space);
     }
-    bytes.push_back(total);
-  }
-  return static_cast<int>(std::ranges::max_element(bytes) - bytes.begin());
+    return std::pair(access.bytes != 0 && !access.is_per_row, bytes);
+  };
+  return static_cast<int>(std::ranges::max_element(space.accesses, {}, weight) -
+                          space.accesses.begin());
 }
 
 Axes drop_unit_axes(Axes axes) {
@@ -59,39 +50,33 @@ Axes drop_unit_axes(Axes axes) {
   return axes;
 }
 
-Axes order_by_stride(Axes axes, const Kernel& kernel) {
-  const int lead = leading_input(kernel);
+Axes order_by_stride(Axes axes, const Space& space) {
+  const int lead = leading_access(space);
   const Product minus_one{-1};
   for (Run& run : axes.runs) {
-    if (run.strides[lead].factor >= 0) continue;
+    if (run.strides[lead].factor >= 0 || (space.segments && run.reduced)) continue;
     axes.reversed.push_back(run);
     for (Product& stride : run.strides) stride = stride * minus_one;
-    for (Digit& digit : run.logical) digit.stride = digit.stride * minus_one;
   }
   std::ranges::stable_sort(axes.runs, std::greater(), [&](const Run& run) {
     const Product& stride = run.strides[lead];
     return stride.factor == 0 ? std::numeric_limits<double>::infinity()
-                              : typical_size(stride, kernel);
+                              : typical_size(stride, space);
   });
   return axes;
 }
 
-Axes merge_neighbours(Axes axes, bool keep_index) {
+Axes merge_neighbours(Axes axes, const Space& space, bool per_row) {
   std::vector<Run> merged;
   for (Run& inner : axes.runs) {
-    if (!merged.empty() && merged.back().reduced == inner.reduced) {
-      const Run& outer = merged.back();
-      std::vector<Digit> logical = outer.logical;
-      logical.insert(logical.end(), inner.logical.begin(), inner.logical.end());
-      logical = simplify(logical);
-      const bool adjoin =
-          std::ranges::equal(outer.strides, inner.strides, {}, {},
-                             [&](const Product& stride) { return stride * inner.extent; });
-      if (adjoin && (!inner.reduced || !keep_index || logical.size() == 1)) {
-        inner.extent = inner.extent * outer.extent;
-        inner.logical = std::move(logical);
-        merged.pop_back();
-      }
+    bool adjoins = !merged.empty() && merged.back().reduced == inner.reduced;
+    for (size_t i = 0; adjoins && i < inner.strides.size(); ++i) {
+      adjoins = space.accesses[i].is_per_row != per_row ||
+                merged.back().strides[i] == inner.strides[i] * inner.extent;
+    }
+    if (adjoins) {
+      inner.extent = inner.extent * merged.back().extent;
+      merged.pop_back();
     }
     merged.push_back(std::move(inner));
   }
@@ -99,11 +84,11 @@ Axes merge_neighbours(Axes axes, bool keep_index) {
   return axes;
 }
 
-PassResults run_passes(const Kernel& kernel, bool keep_index) {
-  PassResults results{.logical = logical_axes(kernel)};
+PassResults run_passes(const Space& space) {
+  PassResults results{.logical = logical_axes(space)};
   results.without_units = drop_unit_axes(results.logical);
-  results.ordered = order_by_stride(results.without_units, kernel);
-  results.canonical = merge_neighbours(results.ordered, keep_index);
+  results.ordered = order_by_stride(results.without_units, space);
+  results.canonical = merge_neighbours(results.ordered, space);
   return results;
 }
 
@@ -116,18 +101,6 @@ std::string_view strategy_of(const Axes& canonical) {
   if (kinds == "RK") return "columns";
   if (kinds == "KRK") return "batched columns";
   return kinds == "RKR" ? "batched rows" : "general";
-}
-
-std::vector<Digit> simplify(const std::vector<Digit>& digits) {
-  std::vector<Digit> result;
-  for (const Digit& digit : digits) {
-    if (!result.empty() && result.back().stride == digit.stride * digit.extent) {
-      result.back() = {result.back().extent * digit.extent, digit.stride};
-    } else {
-      result.push_back(digit);
-    }
-  }
-  return result;
 }
 
 }  // namespace foldsmith

@@ -1,106 +1,131 @@
 #include "tool/tiling/plan.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "tool/tiling/traversal.h"
+#include "tool/tiling/launch_order.h"
+#include "tool/tiling/strategies.h"
 
 namespace foldsmith {
 namespace {
 
-/// Kernels compute byte offsets in i64 and need the top bit of a position clear.
-constexpr int64_t kAddressLimit = int64_t{1} << 62;
+struct Shortcut {
+  Scope scope;
+  Traversal traversal;
+};
 
-Formula total_extent(const Kernel& kernel, bool reduced) {
-  Product total;
-  for (const OperandAxis& own : kernel.element_axes()) {
-    if (kernel.reduces(own.axis) == reduced) total = total * product_of(own.extent, kernel);
+Traversal usual_traversal(const Demands& demands) {
+  const Space& space = demands.space;
+  if (!demands.follows_portable_order && demands.work().ranks == 0) {
+    return traverse(run_passes(space).ordered, space);
   }
-  return formula_of(total, dim_formulas(kernel));
+  Traversal traversal = traverse_logically(space);
+  if (!traversal.lines.empty() && traversal.lines.back().step[leading_access(space)].is(1) &&
+      suits_portable_columns(demands, traversal)) {
+    traversal.by_columns = true;
+    traversal.columns = traversal.lines.back();
+    traversal.lines.pop_back();
+  }
+  return traversal;
 }
 
-/// The bytes that an array spans, or that a dense one of its shape would if that is more.
-Formula reach(const Operand& operand, const Kernel& kernel) {
-  const std::vector<Formula> dims = dim_formulas(kernel);
-  Formula span = 1;
-  Product elements;
-  for (size_t own = 0; own < operand.axes.size(); ++own) {
-    const Product extent = product_of(operand.axes[own].extent, kernel);
-    elements = elements * extent;
-    if (operand.strides.empty()) continue;
-    const Formula stride = formula_of(product_of(operand.strides[own], kernel), dims);
-    span = span + max(formula_of(extent, dims) - 1, 0) * max(stride, 0 - stride);
+/// The launches for which `usual` would walk memory in a poor order.
+std::vector<Shortcut> find_shortcuts(const Demands& demands, const Traversal& usual) {
+  const Space& space = demands.space;
+  const bool portable = demands.follows_portable_order;
+  std::vector<Shortcut> shortcuts;
+  const auto [by_rows, by_columns] = order_at_launch(space, portable);
+  if (by_rows) shortcuts.push_back({{"ordered_", by_rows->guard, false}, by_rows->traversal});
+  if (by_columns && (!portable || suits_portable_columns(demands, by_columns->traversal))) {
+    shortcuts.push_back({{"ordered_", by_columns->guard, false}, by_columns->traversal});
   }
-  return max(span, formula_of(elements, dims)) * size_of(operand.dtype);
-}
 
-/// Whether each stride steps past all that the smaller ones reach, or there are no elements.
-Formula strides_nest(const Operand& output, const Kernel& kernel) {
-  const std::vector<Formula> dims = dim_formulas(kernel);
-  std::vector<Formula> extents;
-  std::vector<Formula> strides;
-  Formula is_empty = 0;
-  for (size_t own = 0; own < output.strides.size(); ++own) {
-    extents.push_back(formula_of(product_of(output.axes[own].extent, kernel), dims));
-    const Formula stride = formula_of(product_of(output.strides[own], kernel), dims);
-    strides.push_back(max(stride, 0 - stride).within(0, kUnbounded));
-    is_empty = either(is_empty, equal(extents.back(), 0));
-  }
-  Formula nests = 1;
-  for (size_t i = 0; i < strides.size(); ++i) {
-    Formula below = 0;
-    for (size_t j = 0; j < strides.size(); ++j) {
-      if (j != i)
-        below = below + select(less(strides[i], strides[j]), 0, (extents[j] - 1) * strides[j]);
+  const Formula& length = usual.walk.extent;
+  if (!portable && !usual.by_columns && !usual.outer.empty() && length.min() == 1 &&
+      demands.work().is_one_trip()) {
+    // Batched rows of one element are columns.
+    Axes axes = run_passes(space).ordered;
+    const Product merged = run_passes(space).canonical.runs.back().extent;
+    for (Product dropped; dropped != merged; axes.runs.pop_back()) {
+      dropped = dropped * axes.runs.back().extent;
     }
-    nests = both(nests, either(less(extents[i], 2), less(below, strides[i])));
+    const Traversal flat = traverse(axes, space).where(length, 1, 1);
+    if (flat.columns.step[leading_access(space)].is(1)) {
+      shortcuts.push_back({{"flat_", equal(length, 1), false}, flat});
+    }
   }
-  return either(is_empty, nests);
+  return shortcuts;
+}
+
+void plan_traversal(Planner& planner, const Traversal& traversal) {
+  if (!planner.work.is_one_trip()) {
+    for (const Cover& cover : covers_of(planner, traversal)) {
+      (planner.work.ranks > 0 ? plan_ranks : plan_passes)(planner, cover);
+    }
+    return;
+  }
+  if (planner.demands.follows_portable_order) {
+    (traversal.by_columns ? plan_portable_columns : plan_portable)(planner, traversal);
+  } else {
+    (traversal.by_columns ? plan_columns : plan_rows)(planner, traversal);
+  }
+  planner.add_finish(traversal);
+}
+
+/// Rows without elements: each lane stores the results of one.
+void add_no_elements(Planner& planner, const Formula& condition, const Traversal& usual) {
+  const Step still(usual.origin.size());
+  const Traversal rows{.origin = still,
+                       .lines = {{usual.rows(), still}},
+                       .columns = {1, still},
+                       .walk = {0, still},
+                       .result_origin = usual.result_origin,
+                       .results = usual.results};
+  Function function = planner.start("no_elements", Form::kHoldRows, rows, {});
+  function.walk = {};
+  planner.add_variant(condition, std::move(function));
 }
 
 }  // namespace
 
-Plan::Plan(const Kernel& kernel)
-    : rows(total_extent(kernel, false)), count(total_extent(kernel, true)) {
-  Formula most = max(rows * sizeof(int64_t), rows * count);
-  for (const auto* operands : {&kernel.inputs, &kernel.outputs}) {
-    for (const Operand& operand : *operands) most = max(most, reach(operand, kernel));
+Formula total_extent(const Space& space, bool reduced) {
+  Product total;
+  for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
+    if ((std::ranges::count(space.axes, axis) != 0) == reduced) total = total * space.extents[axis];
   }
-  require({Requirement::Kind::kNoOverflow, less(most, kAddressLimit),
-           "the extents and strides describe 2^62 bytes or more"});
-  for (const Operand& output : kernel.outputs) {
-    require({Requirement::Kind::kNoOverlap, strides_nest(output, kernel),
-             fmt::format("the strides of {} make its elements overlap", output.name)});
+  return formula_of(total, dim_formulas(space.dims));
+}
+
+Plan plan_kernel(const Demands& demands, const Target& target, const Knobs& knobs, bool shortcuts) {
+  const Space& space = demands.space;
+  const Work& work = demands.work();
+  const Formula count = total_extent(space, true);
+  Formula results = total_extent(space, false);
+  if (space.segments)
+    results = results * formula_of(space.segments->count, dim_formulas(space.dims));
+
+  Plan plan;
+  Planner planner(demands, target, knobs, plan);
+  const Formula has_no_outputs = equal(work.stores_results ? results : results * count, 0);
+  planner.add_variant({.name = "no_outputs", .condition = has_no_outputs});
+  if (has_no_outputs.is(1)) return plan;
+
+  const Traversal traversal = usual_traversal(demands);
+  if (space.segments) {
+    (work.ranks > 0 ? plan_ranks_in_segments : plan_segments)(planner, traversal);
+    return plan;
   }
-  for (const CountLimit& limit : kernel.count_limits) {
-    const Formula extent =
-        limit.extent ? formula_of(product_of(*limit.extent, kernel), dim_formulas(kernel)) : count;
-    require({Requirement::Kind::kNoOverflow, either(less(extent, limit.most + 1), equal(rows, 0)),
-             limit.message});
+  if (work.stores_results && demands.least_count == 0) {
+    add_no_elements(planner, equal(count, 0), traversal);
   }
-}
-
-bool Plan::can_reach(const Formula& condition) const {
-  return !condition.is(0) && (variants.empty() || !variants.back().condition.is(1));
-}
-
-void Plan::add(PlannedVariant variant) {
-  if (can_reach(variant.condition)) variants.push_back(std::move(variant));
-}
-
-void Plan::require(Precondition precondition) {
-  if (!precondition.condition.is(1)) preconditions.push_back(std::move(precondition));
-}
-
-bool Plan::require_elements(const Kernel& kernel) {
-  const auto without_identity = std::ranges::find_if(kernel.stages, [](const Stage& stage) {
-    return stage.folds() && selects(stage.op) && !stage.where;
-  });
-  if (without_identity == kernel.stages.end()) return false;
-  require({Requirement::Kind::kNotEmpty, either(less(0, count), equal(rows, 0)),
-           fmt::format("{} of no elements has no answer", name_of(without_identity->op))});
-  return true;
+  if (count.is(0)) return plan;
+  if (shortcuts && work.ranks == 0) {
+    for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
+      Planner guarded(demands, target, knobs, plan, shortcut.scope);
+      plan_traversal(guarded, shortcut.traversal);
+    }
+  }
+  plan_traversal(planner, traversal);
+  return plan;
 }
 
 }  // namespace foldsmith

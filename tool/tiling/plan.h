@@ -1,46 +1,40 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "tool/tiling/dispatch.h"
-#include "tool/tiling/formula.h"
+#include "tool/target/target.h"
+#include "tool/tiling/function.h"
+#include "tool/tiling/knobs.h"
 
 namespace foldsmith {
+
+struct PlannedLaunch {
+  int function = 0;  ///< A place in Plan::functions.
+  int pass = 0;
+  Formula height = 1;  ///< Workgroups in y.
+};
 
 /// The launches for the extents that meet `condition` and no earlier variant's.
 struct PlannedVariant {
   std::string name;
   Formula condition;
   Formula workspace_bytes;
-  std::vector<int> functions;  ///< Places in the family's list of GPU functions.
+  std::vector<PlannedLaunch> launches;
 };
 
-struct Precondition {
-  Requirement::Kind kind;
-  Formula condition;
-  std::string message;
-};
-
-/// What every family plans for one kernel on one target.
+/// How one kernel runs on one target.
 struct Plan {
-  /// Starts with what holds in any family: the bound on addresses.
-  explicit Plan(const Kernel& kernel);
-
-  Formula rows;   ///< The product of the kept extents, 0 included.
-  Formula count;  ///< Elements in a row, 0 included.
-  std::vector<Precondition> preconditions;
-  std::vector<PlannedVariant> variants;  ///< Only those that the dims' bounds can reach.
-
-  /// Whether a variant with this condition could still be chosen.
-  bool can_reach(const Formula& condition) const;
-  /// These two add nothing that the dims' bounds make pointless.
-  void add(PlannedVariant variant);
-  void require(Precondition precondition);
-  /// Refuses rows of no elements if a fold has no answer for them, and returns whether one has
-  /// none.
-  bool require_elements(const Kernel& kernel);
+  std::vector<Function> functions;
+  std::vector<PlannedVariant> variants;
 };
+
+/// The product of the reduced extents, or of the kept ones, 0 included.
+Formula total_extent(const Space& space, bool reduced);
+
+/// `shortcuts` allows the variants for particular strides and extents of 1. They only add speed, at
+/// the cost of many formulas.
+Plan plan_kernel(const Demands& demands, const Target& target, const Knobs& knobs = {},
+                 bool shortcuts = true);
 
 }  // namespace foldsmith

@@ -1,6 +1,7 @@
 #include "tool/tiling/traversal.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace foldsmith {
 namespace {
@@ -11,38 +12,29 @@ Formula total_extent(const std::vector<Loop>& loops) {
   return total;
 }
 
-std::vector<Formula> nonempty_dims(const Kernel& kernel) {
-  std::vector<Formula> dims = dim_formulas(kernel);
-  for (const Size& extent : kernel.shape) {
-    if (extent.is_named()) dims[extent.dim] = dims[extent.dim].within(1, kUnbounded);
+Loop loop_of(const Run& run, const Space& space) {
+  std::vector<Formula> dims = dim_formulas(space.dims);
+  for (const Product& extent : space.extents) {
+    for (const int dim : extent.dims) dims[dim] = dims[dim].within(1, kUnbounded);
   }
-  return dims;
-}
-
-Loop loop_of(const Run& run, const std::vector<Formula>& dims, bool with_index) {
   Loop loop{formula_of(run.extent, dims)};
-  for (const Product& stride : run.strides) loop.step.offsets.push_back(formula_of(stride, dims));
-  if (run.reduced && with_index) loop.step.index = formula_of(run.logical.back().stride, dims);
+  for (const Product& stride : run.strides) loop.step.push_back(formula_of(stride, dims));
   return loop;
 }
 
-void start_at_far_end(const Run& run, const std::vector<Formula>& dims, bool with_index,
-                      Traversal& traversal) {
-  const Loop loop = loop_of(run, dims, with_index);
-  const Formula last = loop.extent - 1;
-  for (size_t i = 0; i < loop.step.offsets.size(); ++i) {
-    traversal.origin.offsets[i] = traversal.origin.offsets[i] + last * loop.step.offsets[i];
+bool is_ascending(const std::vector<Run>& runs) {
+  Product inner;
+  for (const Run& run : std::views::reverse(runs)) {
+    if (!run.reduced) continue;
+    if (run.strides.back() != inner) return false;
+    inner = inner * run.extent;
   }
-  traversal.origin.index = traversal.origin.index + last * loop.step.index;
-  if (!run.reduced) {
-    traversal.destination_origin =
-        traversal.destination_origin + last * formula_of(run.logical.back().stride, dims);
-  }
+  return true;
 }
 
 }  // namespace
 
-Formula Traversal::row_count() const { return total_extent(rows); }
+Formula Traversal::line_count() const { return total_extent(lines); }
 
 Formula Traversal::outer_count() const { return total_extent(outer); }
 
@@ -50,52 +42,73 @@ Traversal Traversal::where(const Formula& extent, int64_t least, int64_t most) c
   Traversal result = *this;
   const auto narrow = [&](Loop& loop) {
     loop.extent = loop.extent.assuming(extent, least, most);
-    for (Formula& offset : loop.step.offsets) offset = offset.assuming(extent, least, most);
+    for (Formula& offset : loop.step) offset = offset.assuming(extent, least, most);
   };
-  for (auto* loops : {&result.rows, &result.outer}) std::ranges::for_each(*loops, narrow);
+  for (auto* loops : {&result.lines, &result.outer, &result.runs, &result.results}) {
+    std::ranges::for_each(*loops, narrow);
+  }
   narrow(result.columns);
   narrow(result.walk);
   return result;
 }
 
-std::vector<Formula> dim_formulas(const Kernel& kernel) {
-  std::vector<Formula> dims;
-  for (const Dim& dim : kernel.dims)
-    dims.push_back(Formula::dim(static_cast<int>(dims.size()), dim));
-  return dims;
-}
-
-Formula formula_of(const Product& product, const std::vector<Formula>& dims) {
-  Formula result = product.factor;
-  for (const int dim : product.dims) result = result * dims[dim];
+Traversal Traversal::flattened(int depth) const {
+  Traversal result = *this;
+  result.singles = outer_count() * (walk.extent % depth);
+  result.walk.extent =
+      outer_count() * (result.singles.is(0) ? walk.extent : walk.extent / depth * depth);
+  if (outer.empty()) return result;
+  result.runs = std::exchange(result.outer, {});
+  result.runs.push_back(walk);
+  result.ascending = false;
   return result;
 }
 
-Traversal traverse(const Axes& canonical, const Kernel& kernel, bool with_index) {
-  const std::vector<Formula> dims = nonempty_dims(kernel);
-  Traversal traversal;
-  traversal.origin.offsets.resize(kernel.inputs.size());
-  traversal.columns.step = traversal.walk.step = traversal.origin;
-  for (const Run& run : canonical.reversed) start_at_far_end(run, dims, with_index, traversal);
-
-  std::vector<Digit> kept_digits;
-  std::vector<Digit> reduced_digits;
-  for (const Run& run : canonical.runs) {
-    (run.reduced ? traversal.outer : traversal.rows).push_back(loop_of(run, dims, with_index));
-    std::ranges::copy(run.logical, std::back_inserter(run.reduced ? reduced_digits : kept_digits));
+Step only(bool per_row, Step step, const Space& space) {
+  for (size_t i = 0; i < step.size(); ++i) {
+    if (space.accesses[i].is_per_row != per_row) step[i] = 0;
   }
-  for (const Digit& digit : simplify(kept_digits)) {
-    traversal.destination.push_back(
-        {formula_of(digit.extent, dims), {.index = formula_of(digit.stride, dims)}});
-  }
-  reduced_digits = simplify(reduced_digits);
-  traversal.ascending = reduced_digits.empty() ||
-                        (reduced_digits.size() == 1 && reduced_digits[0].stride == Product{1});
+  return step;
+}
 
-  traversal.by_columns = !canonical.runs.empty() && !canonical.runs.back().reduced;
+Step step_along(Product Access::* stride, const Space& space) {
+  Step step;
+  for (const Access& access : space.accesses) {
+    step.push_back(formula_of(access.*stride, dim_formulas(space.dims)));
+  }
+  return step;
+}
+
+Traversal traverse(const Axes& ordered, const Space& space, bool merges) {
+  Step origin(space.accesses.size());
+  Traversal traversal{.columns = {.step = origin}, .walk = {.step = origin}};
+  for (const Run& run : ordered.reversed) {
+    const Loop loop = loop_of(run, space);
+    for (size_t i = 0; i < origin.size(); ++i)
+      origin[i] = origin[i] + (loop.extent - 1) * loop.step[i];
+  }
+  traversal.origin = only(false, origin, space);
+  traversal.result_origin = only(true, origin, space);
+
+  const auto loops_of = [&](Axes axes, bool reduced, bool per_row) {
+    if (per_row) std::erase_if(axes.runs, [](const Run& run) { return run.reduced; });
+    if (merges) axes = merge_neighbours(std::move(axes), space, per_row);
+    std::vector<Loop> loops;
+    for (const Run& run : axes.runs) {
+      if (run.reduced != reduced) continue;
+      const Loop loop = loop_of(run, space);
+      loops.push_back({loop.extent, only(per_row, loop.step, space)});
+    }
+    return loops;
+  };
+  traversal.lines = loops_of(ordered, false, false);
+  traversal.outer = loops_of(ordered, true, false);
+  traversal.results = loops_of(ordered, false, true);
+  traversal.ascending = is_ascending(ordered.runs);
+  traversal.by_columns = !ordered.runs.empty() && !ordered.runs.back().reduced;
   if (traversal.by_columns) {
-    traversal.columns = traversal.rows.back();
-    traversal.rows.pop_back();
+    traversal.columns = traversal.lines.back();
+    traversal.lines.pop_back();
   }
   if (!traversal.outer.empty()) {
     traversal.walk = traversal.outer.back();
@@ -104,18 +117,17 @@ Traversal traverse(const Axes& canonical, const Kernel& kernel, bool with_index)
   return traversal;
 }
 
-Traversal traverse_logically(const Kernel& kernel) {
-  Axes axes = drop_unit_axes(logical_axes(kernel));
+Traversal traverse_logically(const Space& space) {
+  Axes axes = drop_unit_axes(logical_axes(space));
   std::vector<Run> reduced;
   std::ranges::copy_if(axes.runs, std::back_inserter(reduced), &Run::reduced);
   std::erase_if(axes.runs, [](const Run& run) { return run.reduced; });
   if (reduced.empty()) {
-    reduced.push_back(
-        {.reduced = true, .strides = {kernel.inputs.size(), Product{0}}, .logical = {{}}});
+    reduced.push_back({.reduced = true, .strides = {space.accesses.size(), Product{0}}});
   }
-  axes = order_by_stride(std::move(axes), kernel);
+  axes = order_by_stride(std::move(axes), space);
   axes.runs.insert(axes.runs.end(), reduced.begin(), reduced.end());
-  return traverse(merge_neighbours(std::move(axes), false), kernel, false);
+  return traverse(axes, space);
 }
 
 }  // namespace foldsmith

@@ -7,11 +7,8 @@
 
 namespace foldsmith {
 
-/// A distance in each input's elements, and in the logical index.
-struct Step {
-  std::vector<Formula> offsets;
-  Formula index;
-};
+/// A distance in each access's elements.
+using Step = std::vector<Formula>;
 
 struct Loop {
   Formula extent = 1;
@@ -19,37 +16,46 @@ struct Loop {
 };
 
 /// The runs by the part that they play in a kernel. All extents are at least 1 here: empty
-/// reductions never get this far.
+/// reductions never get this far. Accesses with a value for each row move only in `results`, and
+/// the others everywhere else.
 struct Traversal {
   Step origin;              ///< From the pointers to the first element visited.
-  std::vector<Loop> rows;   ///< The kept runs, major first, without `columns`.
+  std::vector<Loop> lines;  ///< The kept runs, major first, without `columns`.
   Loop columns;             ///< The innermost run if it is kept, else of extent 1.
   std::vector<Loop> outer;  ///< The reduced runs, major first, without `walk`.
   Loop walk;                ///< The innermost reduced run; of extent 1 if there is none.
-  /// From an output's number in memory order to its place in the output, in `index`.
-  std::vector<Loop> destination;
-  Formula destination_origin;
-  bool by_columns = false;  ///< The innermost run is kept.
-  bool ascending = false;   ///< Memory order meets the elements in logical order.
+  Step result_origin;
+  std::vector<Loop> results;  ///< From a row's number in memory order to its place.
+  bool by_columns = false;    ///< The innermost run is kept.
+  bool ascending = false;     ///< Memory order meets the elements in logical order.
+  // These two are for flattened().
+  std::vector<Loop> runs;  ///< All the reduced runs, if they are several.
+  Formula singles;
 
-  Formula row_count() const;
+  Formula line_count() const;
   Formula outer_count() const;
-  Formula outputs() const { return row_count() * columns.extent; }
-  Formula count() const { return outer_count() * walk.extent; }
+  Formula rows() const { return line_count() * columns.extent; }
+  Formula count() const { return outer_count() * walk.extent + singles; }
+  Formula run_length() const { return runs.empty() ? walk.extent : runs.back().extent; }
 
   /// The same where `extent` lies in [least, most], which bounds the strides that are made of it.
   Traversal where(const Formula& extent, int64_t least, int64_t most) const;
+
+  /// The same with no outer runs. `walk` counts the steps of all runs that fill vectors of `depth`,
+  /// and `singles` the rest.
+  Traversal flattened(int depth) const;
 };
 
-/// One formula for each of the kernel's dims.
-std::vector<Formula> dim_formulas(const Kernel& kernel);
+/// The step with zeros for the accesses that have a value for each row, or else for the others.
+Step only(bool per_row, Step step, const Space& space);
 
-Formula formula_of(const Product& product, const std::vector<Formula>& dims);
+/// To the next entry on an axis that the passes do not see.
+Step step_along(Product Access::* stride, const Space& space);
 
-/// `with_index` says whether the logical index is needed; without, it stays 0.
-Traversal traverse(const Axes& canonical, const Kernel& kernel, bool with_index);
+/// From axes in the order in which to visit them. With `merges`, neighbours are merged first.
+Traversal traverse(const Axes& ordered, const Space& space, bool merges = true);
 
-/// For portable results: reduced runs in logical order, whatever their strides, and no columns.
-Traversal traverse_logically(const Kernel& kernel);
+/// The reduced runs in logical order, whatever their strides, and no columns.
+Traversal traverse_logically(const Space& space);
 
 }  // namespace foldsmith

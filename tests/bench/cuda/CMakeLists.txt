@@ -2,7 +2,7 @@ find_package(nlohmann_json REQUIRED CONFIG)
 find_program(FOLDSMITH_NVCC nvcc HINTS /usr/local/cuda/bin)
 
 add_executable(cuda_rig_prepare prepare.cpp)
-target_link_libraries(cuda_rig_prepare PRIVATE foldsmith_families nlohmann_json::nlohmann_json)
+target_link_libraries(cuda_rig_prepare PRIVATE foldsmith_emit nlohmann_json::nlohmann_json)
 target_compile_definitions(cuda_rig_prepare PRIVATE FOLDSMITH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(cuda_rig_prepare PRIVATE -O0)
 set_target_properties(cuda_rig_prepare PROPERTIES RUNTIME_OUTPUT_DIRECTORY

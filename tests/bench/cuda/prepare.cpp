@@ -10,7 +10,7 @@
 #include <set>
 
 #include "tool/emit/device_headers.h"
-#include "tool/families/generate.h"
+#include "tool/emit/generate.h"
 #include "tool/spec/reader.h"
 #include "tool/support/error.h"
 #include "tool/support/files.h"

@@ -8,7 +8,8 @@
 
 #include "tool/compile/compiler.h"
 #include "tool/compile/scalar_waits.h"
-#include "tool/families/generate.h"
+#include "tool/emit/device_headers.h"
+#include "tool/emit/generate.h"
 #include "tool/simulator/fault.h"
 #include "tool/simulator/hazards.h"
 #include "tool/simulator/kernel_abi.h"

@@ -1,1 +1,1 @@
-foldsmith_add_tests(tiling LABEL unit LIBRARIES foldsmith_families)
+foldsmith_add_tests(tiling LABEL unit LIBRARIES foldsmith_emit)

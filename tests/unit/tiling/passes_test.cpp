@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/unit/spec/helpers.h"
-#include "tool/lower/accumulators.h"
+#include "tool/lower/computation.h"
 #include "tool/tiling/traversal.h"
 
 namespace foldsmith {
@@ -11,8 +11,10 @@ namespace {
 
 Kernel f32_sum(const std::string& lines) { return kernel_of("op='sum'\ndtype='f32'\n" + lines); }
 
+Space space_of(const Kernel& kernel) { return Computation(kernel).demands.space; }
+
 std::string text_of(const Product& product, const Kernel& kernel) {
-  return formula_of(product, dim_formulas(kernel)).to_string(kernel.dims);
+  return formula_of(product, dim_formulas(kernel.dims)).to_string(kernel.dims);
 }
 
 /// Each run as its kind, extent and stride, such as "K4:8 R8:1".
@@ -26,8 +28,7 @@ std::string text_of(const Axes& axes, const Kernel& kernel) {
 }
 
 std::string after(Axes PassResults::* pass, const Kernel& kernel) {
-  return text_of(run_passes(kernel, describe_workload(kernel, kUnbounded).needs_index).*pass,
-                 kernel);
+  return text_of(run_passes(space_of(kernel)).*pass, kernel);
 }
 
 std::string canonical(const std::string& lines) {
@@ -36,7 +37,7 @@ std::string canonical(const std::string& lines) {
 
 TEST(DropUnitAxes, DropsKeptAndReducedOnes) {
   const Kernel kernel = f32_sum("shape=[1,3,1,4]\naxes=[0,3]");
-  EXPECT_EQ(text_of(drop_unit_axes(logical_axes(kernel)), kernel), "K3:4 R4:1");
+  EXPECT_EQ(text_of(drop_unit_axes(logical_axes(space_of(kernel))), kernel), "K3:4 R4:1");
 }
 
 TEST(DropUnitAxes, DropsANamedExtentOnlyIfItsBoundsSaySo) {
@@ -48,16 +49,19 @@ TEST(DropUnitAxes, DropsANamedExtentOnlyIfItsBoundsSaySo) {
 
 TEST(OrderByStride, FollowsTheLayout) {
   const Kernel kernel = f32_sum("shape=[2,3,5]\naxes=[0]\nlayout=[0,2,1]");
-  EXPECT_EQ(text_of(order_by_stride(logical_axes(kernel), kernel), kernel), "K3:10 K5:2 R2:1");
+  EXPECT_EQ(text_of(order_by_stride(logical_axes(space_of(kernel)), space_of(kernel)), kernel),
+            "K3:10 K5:2 R2:1");
 }
 
 TEST(OrderByStride, TurnsNegativeStridesRound) {
   const Kernel kernel = f32_sum("shape=[4,6]\naxes=[1]\nstrides=[1,-4]");
-  const Axes axes = order_by_stride(logical_axes(kernel), kernel);
+  const Axes axes = order_by_stride(logical_axes(space_of(kernel)), space_of(kernel));
   EXPECT_EQ(text_of(axes, kernel), "R6:4 K4:1");
   ASSERT_EQ(axes.reversed.size(), 1U);
   EXPECT_EQ(axes.reversed[0].extent.factor, 6);
-  EXPECT_EQ(axes.runs[0].logical[0].stride.factor, -1);
+  const Space indexed =
+      space_of(kernel_of("op='argmax'\ndtype='f32'\nshape=[4,6]\naxes=[1]\nstrides=[1,-4]"));
+  EXPECT_EQ(order_by_stride(logical_axes(indexed), indexed).runs[0].strides.back().factor, -1);
 }
 
 TEST(OrderByStride, PutsBroadcastsAndNamedStridesOutermost) {
@@ -66,14 +70,15 @@ TEST(OrderByStride, PutsBroadcastsAndNamedStridesOutermost) {
 }
 
 TEST(OrderByStride, FollowsTheInputWithTheMostBytes) {
-  EXPECT_EQ(leading_input(kernel_of("op='sum'\nshape=[64,64]\nmap='q*k'\n"
-                                    "inputs={q={dtype='f32',strides=[0,1]},k='f16'}")),
+  EXPECT_EQ(leading_access(space_of(kernel_of("op='sum'\nshape=[64,64]\nmap='q*k'\n"
+                                              "inputs={q={dtype='f32',strides=[0,1]},k='f16'}"))),
             1);
 }
 
 TEST(MergeNeighbours, MergesOnlyRunsOfOneKind) {
   const Kernel kernel = f32_sum("shape=[2,3,4,5,6]\naxes=[2,3]");
-  EXPECT_EQ(text_of(merge_neighbours(logical_axes(kernel), false), kernel), "K6:120 R20:6 K6:1");
+  EXPECT_EQ(text_of(merge_neighbours(logical_axes(space_of(kernel)), space_of(kernel)), kernel),
+            "K6:120 R20:6 K6:1");
 }
 
 TEST(MergeNeighbours, StopsAtPadding) {

@@ -4,52 +4,14 @@
 #include <algorithm>
 
 #include "tests/unit/error_of.h"
-#include "tests/unit/spec/helpers.h"
-#include "tool/families/fold/plan.h"
-#include "tool/families/generate.h"
-#include "tool/reference/bounds.h"
+#include "tests/unit/tiling/launched.h"
+#include "tool/emit/generate.h"
 
 namespace foldsmith {
 namespace {
 
-using Dims = std::vector<int64_t>;
-using Names = std::vector<std::string>;
-
-Kernel sum_of(const std::string& lines) { return kernel_of("op='sum'\ndtype='f32'\n" + lines); }
-
-Names variants_of(const std::string& lines) {
-  Names names;
-  for (const PlannedVariant& variant :
-       fold::plan_fold(sum_of(lines), *parse_target("gfx942")).variants) {
-    names.push_back(variant.name);
-  }
-  return names;
-}
-
-/// A plan as one launch sees it.
-struct Launched {
-  Launched(const std::string& lines, Dims values, const std::string& id = "gfx942",
-           const Knobs& knobs = {})
-      : target(*parse_target(id)),
-        plan(fold::plan_fold(sum_of(lines), target, knobs)),
-        dims(std::move(values)) {}
-
-  int64_t at(const Formula& formula) const { return formula.at(dims, target.typical_units); }
-  const PlannedVariant& variant() const {
-    return *std::ranges::find_if(plan.variants,
-                                 [&](const PlannedVariant& v) { return at(v.condition); });
-  }
-  const fold::Function& first() const { return plan.functions[variant().functions.at(0)]; }
-  int64_t workgroups() const { return at(first().tiles.grid * first().split.parts); }
-
-  Target target;
-  fold::FoldPlan plan;
-  Dims dims;
-};
-
 /// A small bound narrows the vector, perhaps to a size that nothing divides.
 TEST(Planner, OneBatchHoldsEveryLengthThatItsBoundAllows) {
-  const Target target = *parse_target("gfx942");
   int checked = 0;
   for (const char* dtype : {"i8", "f16", "f32"}) {
     for (const char* shape :
@@ -58,17 +20,13 @@ TEST(Planner, OneBatchHoldsEveryLengthThatItsBoundAllows) {
         const std::string lines =
             fmt::format("op='sum'\ndtype='{}'\nshape={}\ndims.n.max={}", dtype, shape, most);
         const Kernel kernel = kernel_of(lines);
-        const fold::FoldPlan plan = fold::plan_fold(kernel, target);
+        Launched launch(kernel, {});
         for (int64_t n = 1; n <= most; ++n) {
-          const Dims dims = kernel.dims[0].name == "n" ? Dims{n, 1000} : Dims{1000, n};
-          const auto at = [&](const Formula& f) { return f.at(dims, target.typical_units); };
-          const auto variant = std::ranges::find_if(
-              plan.variants, [&](const PlannedVariant& v) { return at(v.condition); });
-          ASSERT_NE(variant, plan.variants.end()) << lines << "\nn = " << n;
-          const fold::Function& first = plan.functions[variant->functions.at(0)];
+          launch.dims = kernel.dims[0].name == "n" ? Dims{n, 1000} : Dims{1000, n};
+          const Function& first = launch.first();
           if (!first.walk.one_batch) continue;
-          EXPECT_GE(first.tiling.loads * first.tiling.depth << at(first.walk_bits),
-                    at(first.traversal.walk.extent))
+          EXPECT_GE(first.tiling.loads * first.tiling.depth << launch.at(first.tiling.along_bits),
+                    launch.at(first.traversal.walk.extent))
               << lines << "\nn = " << n;
           ++checked;
         }
@@ -78,7 +36,7 @@ TEST(Planner, OneBatchHoldsEveryLengthThatItsBoundAllows) {
   EXPECT_GT(checked, 900);
 }
 
-TEST(Planner, GivesAFixedShapeOneVariantOfItsFamily) {
+TEST(Planner, GivesAFixedShapeOneVariant) {
   for (const auto& [lines, name] : std::vector<std::pair<std::string, std::string>>{
            {"shape=[100000,3]\naxes=1", "rows_per_wave"},
            {"shape=[100000,4096]\naxes=1", "wave_per_row"},
@@ -107,11 +65,11 @@ TEST(Planner, GivesEveryUnitWorkOnLargeInputsOfAnyShape) {
   constexpr int64_t kElements = int64_t{1} << 24;
   for (const char* target : {"gfx90a", "gfx942", "gfx1100", "gfx1103"}) {
     for (const char* axis : {"0", "1"}) {
+      Launched launch(std::string("shape=['a','b']\naxes=") + axis, {}, target);
       for (int64_t rows = 1; rows <= kElements; rows *= 3) {
-        const Launched launch(std::string("shape=['a','b']\naxes=") + axis,
-                              {rows, kElements / rows}, target);
+        launch.dims = {rows, kElements / rows};
         EXPECT_GE(launch.workgroups(), launch.target.typical_units) << target << axis << rows;
-        EXPECT_LE(launch.variant().functions.size(), 2U);
+        EXPECT_LE(launch.variant().launches.size(), 2U);
       }
     }
   }
@@ -121,7 +79,7 @@ TEST(Planner, NeedsNoWorkspaceWhereAWorkgroupCanFinishAnOutput) {
   const std::string rows = "shape=['a','b']\naxes=1";
   for (const Dims& dims : {Dims{1, 16384}, Dims{5000, 128256}, Dims{1 << 24, 3}}) {
     const Launched launch(rows, dims);
-    EXPECT_EQ(launch.variant().functions.size(), 1U) << dims[0];
+    EXPECT_EQ(launch.variant().launches.size(), 1U) << dims[0];
     EXPECT_EQ(launch.at(launch.variant().workspace_bytes), 0) << dims[0];
   }
 }
@@ -131,11 +89,10 @@ TEST(Planner, KeepsGridsWithinWhatHipCanLaunch) {
   for (const char* axes : {"0", "1", "[0,2]", "[1,2]"}) {
     for (const Dims& dims : {Dims{kHuge, 2, 2}, Dims{2, kHuge, 2}, Dims{2, 2, kHuge}}) {
       const Launched launch(std::string("shape=['a','b','c']\naxes=") + axes, dims);
-      for (const int number : launch.variant().functions) {
-        const fold::Function& function = launch.plan.functions[number];
-        const Tiles& tiles = function.tiles;
+      for (const PlannedLaunch& planned : launch.variant().launches) {
+        const Tiles& tiles = launch.plan.functions[planned.function].tiles;
         EXPECT_LT(launch.at(tiles.grid) * tiles.block, int64_t{1} << 32) << axes;
-        EXPECT_LE(launch.at(function.split.walk_parts * function.split.outer_parts), 65535) << axes;
+        EXPECT_LE(launch.at(planned.height), 65535) << axes;
         EXPECT_LE(launch.at(tiles.layers), 65535) << axes;
         EXPECT_GE(launch.at(tiles.grid * tiles.layers), launch.at(tiles.count)) << axes;
       }
@@ -155,8 +112,8 @@ TEST(Planner, GivesEachDecodedRowAWorkgroupAndOneBatch) {
         for (const Launched& launch :
              {Launched("shape=['a','b']\naxes=1", {rows, length}, target),
               Launched("shape=['a'," + std::to_string(length) + "]\naxes=1", {rows}, target)}) {
-          const fold::Tiling& tiling = launch.first().tiling;
-          EXPECT_EQ(launch.variant().functions.size(), 1U) << target << length;
+          const Tiling& tiling = launch.first().tiling;
+          EXPECT_EQ(launch.variant().launches.size(), 1U) << target << length;
           EXPECT_EQ(launch.workgroups(), rows) << target << length;
           EXPECT_GE(launch.first().tiles.block * tiling.loads * tiling.depth, length) << target;
         }
@@ -180,35 +137,24 @@ TEST(Planner, WalksNamedStridesInTheirOrderAtLaunch) {
 TEST(Planner, FillsTheWorkgroupsOfShortBatchedRows) {
   for (const Dims& dims : {Dims{2048, 8, 8}, Dims{16384, 8, 1}, Dims{4096, 2, 3}}) {
     const Launched launch("shape=['a','b','c']\naxes=[0,2]", dims);
-    const fold::Tiling& tiling = launch.first().tiling;
-    EXPECT_GE(launch.at(power_of_two(tiling.along_bits)) * dims[1] / tiling.columns, 256);
+    const Function& first = launch.first();
+    EXPECT_GE(launch.at(power_of_two(first.team_bits())) * dims[1] / first.tiling.columns, 256);
   }
-}
-
-/// With those of common values, which are planned apart.
-Names generated_variants(const std::string& lines) {
-  Names names;
-  for (const Variant& variant :
-       generate_kernel(sum_of(lines), *parse_target("gfx942")).dispatch.variants) {
-    names.push_back(variant.name);
-  }
-  return names;
 }
 
 TEST(Common, PutsTheMostSpecialCaseFirst) {
-  EXPECT_EQ(generated_variants("shape=['a','b']\naxes=1\ndims.a={min=1,max=2,common=2}\n"
-                               "dims.b={min=64,max=128,common=[100]}"),
+  EXPECT_EQ(variants_of("shape=['a','b']\naxes=1\ndims.a={min=1,max=2,common=2}\n"
+                        "dims.b={min=64,max=128,common=[100]}"),
             (Names{"at_a_2_b_100_rows_per_wave", "at_a_2_workgroup_per_row",
                    "at_b_100_rows_per_wave", "workgroup_per_row"}));
 }
 
 TEST(Common, DropsTheVariantsThatOnlyItsValuesWouldReach) {
-  const Names names = generated_variants("shape=['a','b']\naxes=1\ndims.b.common=[3]");
+  const Names names = variants_of("shape=['a','b']\naxes=1\ndims.b.common=[3]");
   EXPECT_EQ(std::ranges::count(names, "rows_of_2"), 1);
   EXPECT_EQ(std::ranges::count(names, "rows_of_3"), 0);
-  EXPECT_EQ(
-      generated_variants("shape=['n']\ndims.n={min=8,max=16,multiple_of=8,common=[8,16]}").size(),
-      2U);
+  EXPECT_EQ(variants_of("shape=['n']\ndims.n={min=8,max=16,multiple_of=8,common=[8,16]}").size(),
+            2U);
 }
 
 TEST(Common, NeedsTheSecondFormatAndValuesThatTheBoundsAllow) {
@@ -229,56 +175,10 @@ TEST(Common, NeedsTheSecondFormatAndValuesThatTheBoundsAllow) {
 
 TEST(Common, TheMostCasesFitTheFormulasOfOneKernel) {
   for (const char* axes : {"2", "1", "[0,2]"}) {
-    EXPECT_FALSE(generated_variants(std::string("shape=['a','b','c']\naxes=") + axes +
-                                    "\ndims.c.common=[768,1000,2048,3136,4096,5120,7168,16384]")
+    EXPECT_FALSE(variants_of(std::string("shape=['a','b','c']\naxes=") + axes +
+                             "\ndims.c.common=[768,1000,2048,3136,4096,5120,7168,16384]")
                      .empty());
   }
-}
-
-/// The most merges that one value goes through, as templates/fold/reduce.h arranges them. A batch
-/// counts as one chain, which it is for a custom reducer.
-int64_t merge_depth(const Launched& launch) {
-  constexpr int64_t kChain = 16;
-  const fold::Function& first = launch.first();
-  const fold::Tiling& tiling = first.tiling;
-  const Formula span =
-      power_of_two(tiling.along_bits - tiling.row_lane_bits) * tiling.depth * tiling.loads;
-  const int64_t batches =
-      launch.at(divide_up(divide_up(first.traversal.walk.extent, span), first.split.walk_parts) *
-                divide_up(divide_up(first.traversal.outer_count(),
-                                    power_of_two(tiling.row_lane_bits) * tiling.rows),
-                          first.split.outer_parts));
-  int64_t depth = int64_t{tiling.depth} * tiling.loads * tiling.rows +
-                  (first.walk.two_levels ? kChain + batches / kChain + 1 : batches) +
-                  launch.at(tiling.along_bits);
-  if (launch.variant().functions.size() > 1) {
-    const Formula& bits = launch.plan.functions[launch.variant().functions[1]].tiling.along_bits;
-    depth += launch.at(divide_up(first.split.parts, power_of_two(bits)) + bits);
-  }
-  return depth;
-}
-
-TEST(Planner, StaysWithinTheMergeDepthThatTheErrorBoundsAssume) {
-  const std::vector<Knobs> tunings = {{}, {64, 1, 1}, {64, 16, 64}, {1024, 16, 1}};
-  int64_t deepest = 0;
-  for (const char* target : {"gfx942", "gfx1103"}) {
-    for (const char* axes : {"0", "2", "[0,2]", "[0,1,2]"}) {
-      for (const Knobs& knobs : tunings) {
-        Launched launch(std::string("shape=['a','b','c']\naxes=") + axes, {}, target, knobs);
-        for (int64_t a = 1; a <= kMostBoundedElements; a *= 8) {
-          for (const int64_t b : {1, 3, 64, 5000}) {
-            for (int64_t c = 1; c <= kMostBoundedElements / a / b; c *= 8) {
-              launch.dims = {a, b, c};
-              const int64_t depth = merge_depth(launch);
-              ASSERT_LE(depth, kMaxMergeDepth) << axes << " of " << a << ", " << b << ", " << c;
-              deepest = std::max(deepest, depth);
-            }
-          }
-        }
-      }
-    }
-  }
-  EXPECT_GT(deepest, kMaxMergeDepth / 2) << "the bounds could be tighter";
 }
 
 TEST(Workload, ScalesOnlyWhatCouldOverflow) {

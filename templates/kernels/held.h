@@ -1,0 +1,97 @@
+#pragma once
+
+#include "steps/fold.h"
+#include "steps/portable.h"
+#include "steps/results.h"
+
+// Rows that fit in one batch. A team keeps them in registers through all passes, so each element is
+// loaded once. Inputs that only a later pass reads are loaded at the start too, which hides their
+// latency. Where a batch is too few loads to keep the memory busy, a lane takes G::kRepeat groups.
+
+namespace fs {
+
+template <class P, class G>
+struct HeldRows {
+  Group<P, G> group;
+  Tail<P, G> vectors;
+  Singles<P, G> singles;
+
+  FS_DEVICE void load(const P& program, const G& geometry, const Lane<G>& lane, u32 tile,
+                      u32 repeat) {
+    group.place(geometry, lane, tile, repeat);
+    group.load_rows(program, geometry);
+    if constexpr (G::kSlots > 0) {
+      // A round is for 2^round_bits lanes, and further lanes take further rounds.
+      const u32 bits = geometry.round_bits;
+      const u32 round = lane.along >> bits;
+      const u32 slot = (round * kPortableSteps << bits) + (lane.along & ((1U << bits) - 1));
+      vectors.at.aim(slot * G::kSlots, G::kSlots << bits, geometry.tail);
+    } else {
+      vectors.at.aim(lane.along * G::kDepth, G::kDepth << geometry.along_bits, geometry.tail);
+    }
+    vectors.load_steps(program, geometry, group.origin, 0);
+    singles.load_singles(program, geometry, group.origin, 0, lane.along, 1U << geometry.along_bits);
+  }
+
+  template <int kLevel, class Level>
+  FS_DEVICE void fold(const Level& level, const G& geometry, const Lane<G>& lane,
+                      typename Level::State* states) {
+    if constexpr (G::kSlots > 0) {
+      states[0] = fold_held_slots<kLevel>(level, geometry, lane, group.rows, vectors);
+    } else {
+#pragma unroll
+      for (int i = 0; i < G::kColumns; ++i) states[i] = level.identity();
+      absorb_batch<kLevel>(level, geometry, group.rows, vectors, states);
+      absorb_batch<kLevel>(level, geometry, group.rows, singles, states);
+    }
+  }
+};
+
+/// after_folds(lane, held) runs before anything is stored.
+template <StagedProgram P, DenseGeometry G, class... AfterFolds>
+FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds) {
+  static_assert(
+      G::kRepeat == 1 || G::kMaxTeamEnd <= kWaveBits || decltype(G::along_bits)::kMax == 0,
+      "the LDS step picks its column at run time, and cannot pick its repeat too");
+  // The same number, with bounds that make dividing by it cheaper.
+  if constexpr (G::kMovesBack) program.count = geometry.tail;
+  const Lane<G> lane(geometry);
+  for_each_tile(geometry, [&](u32 tile) FS_INLINE {
+    HeldRows<P, G> sets[G::kRepeat];
+#pragma unroll
+    for (int i = 0; i < G::kRepeat; ++i) sets[i].load(program, geometry, lane, tile, i);
+    issue_loads();
+#pragma unroll
+    for (auto& set : sets) set.group.start(program);
+
+    if constexpr (P::kOneTrip) {
+      const typename P::template Level<0> level{program};
+      typename decltype(level)::State states[G::kRepeat * G::kColumns];
+      Group<P, G> groups[G::kRepeat];
+#pragma unroll
+      for (int i = 0; i < G::kRepeat; ++i) {
+        sets[i].template fold<0>(level, geometry, lane, states + i * G::kColumns);
+        groups[i] = sets[i].group;
+      }
+      finish_team<G::kRepeat>(level, geometry, lane, groups, 0, states);
+    } else {
+      static_assert(G::kRepeat == 1);
+      HeldRows<P, G>& held = sets[0];
+      for_each_level(program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
+        typename Level::State states[G::kColumns];
+        held.template fold<kLevel>(level, geometry, lane, states);
+        share_in_team<G::kColumns>(level, geometry, lane, states);
+        held.group.template finish<kLevel>(level, states);
+        return true;
+      });
+      (after_folds(lane, held), ...);
+      if (P::kStoresElements && held.group.is_live()) {
+        held.vectors.store(program, geometry, held.group.rows);
+        held.singles.store(program, geometry, held.group.rows);
+      }
+      held.group.store(program, geometry, lane);
+    }
+  });
+}
+
+}  // namespace fs

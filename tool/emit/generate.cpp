@@ -1,0 +1,237 @@
+#include "tool/emit/generate.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "tool/emit/geometry.h"
+#include "tool/emit/program.h"
+#include "tool/emit/source_text.h"
+#include "tool/ir/common.h"
+#include "tool/support/error.h"
+#include "tool/tiling/limits.h"
+#include "tool/tiling/reach.h"
+
+namespace foldsmith {
+namespace {
+
+struct Template {
+  Form form;
+  std::string_view name;
+  std::string_view header;
+};
+
+constexpr auto kTemplates = std::to_array<Template>({
+    {Form::kHoldRows, "hold_rows", "held"},
+    {Form::kWalkRows, "walk_rows", "walked"},
+    {Form::kFinishRows, "finish_rows", "walked"},
+    {Form::kStartSegments, "start_segments", "segments"},
+    {Form::kWalkChunks, "walk_chunks", "segments"},
+    {Form::kRankHeldRows, "rank_held_rows", "ranked"},
+    {Form::kRankRows, "rank_rows", "ranked"},
+    {Form::kFindPeaks, "find_peaks", "ranked"},
+    {Form::kRankSegments, "rank_segments", "ranked"},
+    {Form::kFindPeaksOfChunks, "find_peaks_of_chunks", "ranked"},
+});
+static_assert(is_indexed_by(kTemplates, &Template::form));
+
+/// The kernel with some of its dims fixed at a common value, or with none.
+struct Case {
+  std::string prefix;  ///< Of the names of its variants, functions and programs.
+  Computation computation;
+  size_t functions_end = 0;  ///< Its own are before this place, and after the last case's.
+};
+
+/// Appends the case's plan, for the launches that have these values.
+Case plan_case(const Kernel& kernel, const CommonCase& values, const Target& target,
+               const Knobs& knobs, bool shortcuts, Plan& all) {
+  Case result{.computation = Computation(specialised(kernel, values))};
+  Formula guard = 1;
+  for (int i = 0; i < std::ssize(values); ++i) {
+    if (const std::optional<int64_t> value = values[i]) {
+      result.prefix +=
+          fmt::format("{}{}_{}{}_", result.prefix.empty() ? "at_" : "", kernel.dims[i].name,
+                      *value < 0 ? "minus_" : "", std::abs(*value));
+      guard = both(guard, equal(Formula::dim(i, kernel.dims[i]), *value));
+    }
+  }
+  Plan plan = plan_kernel(result.computation.demands, target, knobs, shortcuts);
+  for (PlannedVariant& variant : plan.variants) {
+    variant.name.insert(0, result.prefix);
+    variant.condition = both(guard, variant.condition);
+    for (PlannedLaunch& launch : variant.launches) launch.function += std::ssize(all.functions);
+    all.variants.push_back(std::move(variant));
+  }
+  for (Function& function : plan.functions) {
+    function.name.insert(0, result.prefix);
+    all.functions.push_back(std::move(function));
+  }
+  result.functions_end = all.functions.size();
+  return result;
+}
+
+/// A GPU function's parameters, and what the loader passes for each.
+struct Parameters {
+  FormulaTable& formulas;
+  std::vector<std::string> declarations;
+  std::vector<Argument> arguments;
+
+  // These return the parameter's name.
+
+  std::string add(std::string_view type, const std::string& name, Argument::Kind kind,
+                  size_t index) {
+    declarations.push_back(fmt::format("{} {}", type, name));
+    arguments.push_back({kind, static_cast<uint16_t>(index)});
+    return name;
+  }
+
+  std::string add(const LaunchValue& value) {
+    return add(spelling_of(value.type), value.name,
+               value.type.is_64_bit ? Argument::Kind::kValue64 : Argument::Kind::kValue32,
+               formulas.add(value.formula));
+  }
+};
+
+std::string pointer_to(DType type, bool may_alias) {
+  return fmt::format("{}*{}", storage_type(type), may_alias ? "" : " __restrict__");
+}
+
+/// Adds the parameters that make up a Program, and returns its members' initializers.
+std::vector<std::string> add_program_members(const Kernel& kernel, const Computation& computation,
+                                             Parameters& parameters) {
+  using Kind = Argument::Kind;
+  std::vector<std::string> members;
+  for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
+    const bool may_alias = std::ranges::count(kernel.outputs, i, &Operand::may_alias) != 0;
+    members.push_back(parameters.add("const " + pointer_to(kernel.inputs[i].dtype, may_alias),
+                                     fmt::format("in{}", i), Kind::kInput, i));
+  }
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    const Operand& output = kernel.outputs[i];
+    members.push_back(parameters.add(pointer_to(output.dtype, output.may_alias >= 0),
+                                     fmt::format("out{}", i), Kind::kOutput, i));
+  }
+  for (size_t i = 0; i < kernel.scalars.size(); ++i) {
+    members.push_back(parameters.add(scalar_type(kernel.scalars[i]), fmt::format("scalar{}", i),
+                                     Kind::kScalar, i));
+  }
+  const auto add_size = [&](const std::string& name, const Formula& size) {
+    members.push_back(size.is_constant() ? std::to_string(size.min())
+                                         : parameters.add({name, kI64, size}));
+  };
+  const Space& space = computation.demands.space;
+  // Each team of a segment gives its Program the count of its own.
+  add_size("count", space.segments ? 0 : total_extent(space, true));
+  for (const int dim : computation.dims_read) {
+    add_size(fmt::format("dim{}", dim), Formula::dim(dim, space.dims[dim]));
+  }
+  return members;
+}
+
+class KernelWriter {
+ public:
+  KernelWriter(const Kernel& kernel, const Target& target, const Knobs& knobs, bool shortcuts)
+      : kernel_(kernel), target_(target) {
+    for (const CommonCase& values : common_cases(kernel)) {
+      cases_.push_back(plan_case(kernel, values, target, knobs, shortcuts, result_.plan));
+    }
+    drop_unreachable_variants(kernel.dims, result_.plan.variants);
+  }
+
+  GeneratedKernel write() {
+    Dispatch& dispatch = result_.dispatch;
+    for (const Precondition& limit : limits_of(kernel_, cases_.back().computation.demands)) {
+      dispatch.requirements.push_back({limit.kind, formulas_.add(limit.condition), limit.message});
+    }
+    for (const PlannedVariant& planned : result_.plan.variants) {
+      Variant variant{planned.name, formulas_.add(planned.condition),
+                      formulas_.add(planned.workspace_bytes)};
+      for (const PlannedLaunch& launch : planned.launches) variant.launches.push_back(add(launch));
+      dispatch.variants.push_back(std::move(variant));
+    }
+    dispatch.nodes = formulas_.nodes();
+    result_.source = fmt::format(
+        "// Generated by foldsmith: the kernel {}.\n{}\nnamespace fs {{\n\n"
+        "static_assert(kWaveSize == {});\n{}\n}}  // namespace fs\n",
+        kernel_.name, fmt::join(includes_, ""), target_.wave_size, text_);
+    result_.needs_device_libraries = expressions_.needs_device_libraries();
+    result_.needs_fp8_conversions =
+        target_.fp8 == Fp8Conversions::kFnuz &&
+        std::ranges::any_of(kernel_.outputs, [](const Operand& out) { return is_fp8(out.dtype); });
+    return std::move(result_);
+  }
+
+ private:
+  /// Returns the program's name.
+  std::string add_program(const Case& own, Memory memory) {
+    constexpr std::array kNames = {"HoldingValues", "HoldingInputs", "Reloading"};
+    std::string name = own.prefix + kNames[static_cast<size_t>(memory)];
+    if (written_.insert(name).second) {
+      append(text_, "\nnamespace {{\n{}}}  // namespace\n",
+             write_program(name, own.computation, memory, expressions_));
+    }
+    return name;
+  }
+
+  /// Writes the launch's function, unless an earlier one has it too.
+  Launch add(const PlannedLaunch& planned) {
+    const Function& function = result_.plan.functions[planned.function];
+    const Case& own = *std::ranges::upper_bound(cases_, static_cast<size_t>(planned.function), {},
+                                                &Case::functions_end);
+    GeometrySource geometry = write_geometry(fmt::format("Geometry{}", planned.function), function);
+    Parameters parameters{formulas_};
+    const std::vector<std::string> members =
+        add_program_members(kernel_, own.computation, parameters);
+    if (geometry.uses_workspace) {
+      parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);
+    }
+    for (LaunchValue& value : geometry.values) {
+      if (value.is_pass) value.formula = planned.pass;
+      parameters.add(value);
+    }
+    Launch launch{.symbol = fmt::format("{}__{}", kernel_.name, function.name),
+                  .grid = {formulas_.add(function.tiles.grid), formulas_.add(planned.height),
+                           formulas_.add(function.tiles.layers)},
+                  .block = {static_cast<uint32_t>(function.tiles.block), 1, 1},
+                  .arguments = parameters.arguments};
+    if (!written_.insert(launch.symbol).second) return launch;
+
+    const Template& kernel_template = kTemplates[static_cast<size_t>(function.form)];
+    includes_.insert(fmt::format("#include \"kernels/{}.h\"\n", kernel_template.header));
+    const std::string program = add_program(own, function.memory);
+    append(text_,
+           "\nnamespace {{\n{}}}  // namespace\n\nFS_KERNEL({}) {}(\n    {}) {{\n  {}({}{{{}}},\n"
+           "      {});\n}}\n",
+           geometry.text, function.tiles.block, launch.symbol,
+           fmt::join(parameters.declarations, ",\n    "), kernel_template.name, program,
+           fmt::join(members, ", "), geometry.initializer);
+    return launch;
+  }
+
+  const Kernel& kernel_;
+  const Target& target_;
+  std::vector<Case> cases_;
+  GeneratedKernel result_;
+  FormulaTable formulas_;
+  ExpressionWriter expressions_{write_reference};
+  std::set<std::string> includes_ = {"#include \"lanes.h\"\n"};
+  std::set<std::string> written_;  ///< The names of programs and functions.
+  std::string text_;
+};
+
+}  // namespace
+
+GeneratedKernel generate_kernel(const Kernel& kernel, const Target& target, const Knobs& knobs) {
+  for (const bool shortcuts : {true, false}) {
+    GeneratedKernel generated = KernelWriter(kernel, target, knobs, shortcuts).write();
+    if (generated.dispatch.nodes.size() <= runtime::kMaxFormulaNodes) return generated;
+  }
+  throw Error(
+      fmt::format("{} needs more than the limit of {} formulas to choose and launch its variants; "
+                  "give it fewer common values, or bound or fix some of its dims",
+                  kernel.name, runtime::kMaxFormulaNodes));
+}
+
+}  // namespace foldsmith

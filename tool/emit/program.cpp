@@ -1,0 +1,290 @@
+#include "tool/emit/program.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "tool/emit/folds.h"
+#include "tool/emit/rankings.h"
+#include "tool/emit/source_text.h"
+#include "tool/ir/segments.h"
+
+namespace foldsmith {
+namespace {
+
+class ProgramWriter {
+ public:
+  ProgramWriter(const std::string& name, const Computation& computation, Memory memory,
+                ExpressionWriter& expressions)
+      : name_(name),
+        computation_(computation),
+        schedule_(computation.schedule(memory)),
+        kernel_(schedule_.kernel),
+        expressions_(expressions) {}
+
+  std::string write() {
+    append(text_, "struct {} {{\n{}  i64 count;\n", name_, write_argument_members(kernel_));
+    for (const int dim : computation_.dims_read) append(text_, "  i64 dim{};\n", dim);
+    write_constants();
+    write_row();
+    write_element();
+    write_stores();
+    text_ += "};\n";
+    int earlier_bytes = 0;
+    for (int level = 0; level < schedule_.last_pass(); ++level) {
+      write_level(level, earlier_bytes);
+      earlier_bytes += schedule_.levels[level].state_bytes;
+    }
+    if (!schedule_.rankings.empty()) text_ += write_rankings(name_, schedule_, expressions_);
+    return text_;
+  }
+
+ private:
+  enum class Scope : uint8_t { kRow, kElement };
+
+  // These join what write(number) gives for each input, axis, or needed stage of a scope.
+
+  template <class Write>
+  std::string each_input(Scope scope, Write write) const {
+    return join(kernel_.inputs.size(), "", [&](size_t i) {
+      const bool is_per_row = kernel_.is_per_row(kernel_.inputs[i]);
+      return is_per_row == (scope == Scope::kRow) ? write(i) : std::string();
+    });
+  }
+
+  template <class Write>
+  std::string each_coordinate(Scope scope, Write write) const {
+    return join(kernel_.shape.size(), "", [&](size_t axis) {
+      const bool is_own = kernel_.reduces(static_cast<int>(axis)) == (scope == Scope::kElement);
+      return is_own && computation_.access_of_coordinate[axis] >= 0 ? write(axis) : std::string();
+    });
+  }
+
+  template <class Write>
+  std::string each_stage(Scope scope, Write write) const {
+    return join(kernel_.stages.size(), "", [&](size_t i) {
+      const bool per_element = kernel_.stages[i].kind == StageKind::kPerElement;
+      const bool is_own = per_element == (scope == Scope::kElement) && !kernel_.stages[i].ranks();
+      return is_own && schedule_.timings[i].is_needed ? write(i) : std::string();
+    });
+  }
+
+  template <class Write>
+  std::string each_output(Scope scope, Write write) const {
+    return each_stage(scope, [&](size_t i) {
+      const Stage& stage = kernel_.stages[i];
+      if (!stage.is_stored()) return std::string();
+      return write(stage, kernel_.inputs.size() + stage.output,
+                   stored_value(kernel_, stage, fmt::format("e.value{}", i)));
+    });
+  }
+
+  std::string value_member(size_t place) const {
+    const Stage& stage = kernel_.stages[place];
+    if (!stage.is_custom())
+      return fmt::format("    {} value{};\n", value_type(stage.finish.type), place);
+    return join(stage.state.size(), "", [&](size_t i) {
+      return fmt::format("    {} field{}_{};\n", value_type(stage.state[i].dtype), place, i);
+    });
+  }
+
+  std::string members(Scope scope) const {
+    return each_input(scope,
+                      [&](size_t i) {
+                        return fmt::format("    {}<{}> in{};\n",
+                                           scope == Scope::kRow ? "AsStored" : "Picked",
+                                           storage_type(kernel_.inputs[i].dtype), i);
+                      }) +
+           each_coordinate(scope,
+                           [](size_t axis) { return fmt::format("    i64 coord{};\n", axis); }) +
+           each_stage(scope, [&](size_t i) { return value_member(i); });
+  }
+
+  std::string coordinates(Scope scope) const {
+    return each_coordinate(scope, [&](size_t axis) {
+      return fmt::format("    e.coord{} = at.offset[{}];\n", axis,
+                         computation_.access_of_coordinate[axis]);
+    });
+  }
+
+  void write_constants() {
+    const size_t levels = schedule_.levels.size();
+    const Work& work = schedule_.work;
+    append(text_, R"(
+  using Place = fs::Place<{}>;
+  static constexpr int kLevels = {};
+  static constexpr bool kStoresElements = {};
+  static constexpr bool kAliasesResults = {};
+  static constexpr bool kOneTrip = {};
+  static constexpr bool kCrowdsRegisters = {};
+  struct Rankings;
+{}  template <int kLevel>
+  using Level = typename Nth<kLevel, {}void>::Type;
+)",
+           computation_.demands.space.accesses.size(), levels, work.stores_elements,
+           work.aliases_results, work.is_one_trip(), work.reads_index || work.state_bytes > 16,
+           join(levels, "", [](size_t i) { return fmt::format("  struct Level{};\n", i); }),
+           join(levels, "", [](size_t i) { return fmt::format("Level{}, ", i); }));
+    if (const Operand* offsets = offsets_of(kernel_)) {
+      append(text_, "  FS_DEVICE auto offset(u64 entry) const {{ return in{}[entry]; }}\n",
+             offsets - kernel_.inputs.data());
+    }
+  }
+
+  void write_row() {
+    const auto load = [](size_t i) {
+      return fmt::format("    e.in{0} = in{0}[at.offset[{0}]];\n", i);
+    };
+    const auto settle = [&](size_t i) {
+      if (kernel_.stages[i].folds()) return std::string();
+      return fmt::format("    if constexpr (kPass == {}) e.value{} = {};\n",
+                         schedule_.timings[i].ready, i,
+                         expressions_.write(kernel_.stages[i].finish));
+    };
+    append(text_, R"(
+  struct Row {{
+{}  }};
+  FS_DEVICE Row load_row(const Place& at) const {{
+    Row e;
+{}{}    return e;
+  }}
+  template <int kPass>
+  FS_DEVICE void settle(Row& e) const {{
+{}  }}
+)",
+           members(Scope::kRow), each_input(Scope::kRow, load), coordinates(Scope::kRow),
+           each_stage(Scope::kRow, settle));
+  }
+
+  std::string compute(size_t place) {
+    const Timing& timing = schedule_.timings[place];
+    const std::string value = expressions_.write(kernel_.stages[place].finish);
+    const std::string in_passes = fmt::format(
+        "    if constexpr (({:#b} >> kPass & 1) != 0) e.value{} = ", timing.passes, place);
+    if (!timing.is_held) return in_passes + value + ";\n";
+    return fmt::format("    if constexpr (kPass == {0}) held.value{1} = {2};\n{3}held.value{1};\n",
+                       std::countr_zero(timing.passes), place, value, in_passes);
+  }
+
+  void write_element() {
+    const auto held = [&](size_t i) { return schedule_.timings[i].is_held ? value_member(i) : ""; };
+    const auto vector = [&](size_t i) {
+      return fmt::format("    InputVector<{0}, Shape, {1}> in{1};\n",
+                         storage_type(kernel_.inputs[i].dtype), i);
+    };
+    const auto load = [](size_t i) {
+      return fmt::format(
+          "      in{0}.load(p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}]);\n",
+          i);
+    };
+    const auto pick = [](size_t i) {
+      return fmt::format("    e.in{0} = pick(loaded.in{0}, i);\n", i);
+    };
+    append(text_, R"(
+  struct Element : Row {{
+    i64 index;
+{}  }};
+  struct Held {{
+{}  }};
+  template <class Shape>
+  struct Loaded {{
+{}    FS_DEVICE void load(const {}& p, const Place& at, const Place& column, const Place& depth) {{
+{}    }}
+  }};
+  template <int kPass, class Shape>
+  FS_DEVICE Element element(const Row& row, const Loaded<Shape>& loaded, int i, const Place& at,
+                            Held& held) const {{
+    Element e;
+    static_cast<Row&>(e) = row;
+    e.index = at.index();
+{}{}{}    return e;
+  }}
+)",
+           members(Scope::kElement), each_stage(Scope::kElement, held),
+           each_input(Scope::kElement, vector), name_, each_input(Scope::kElement, load),
+           each_input(Scope::kElement, pick), coordinates(Scope::kElement),
+           each_stage(Scope::kElement, [&](size_t i) { return compute(i); }));
+  }
+
+  void write_stores() {
+    const auto vector = [](const Stage& stage, size_t track, const std::string&) {
+      return fmt::format("    OutputVector<{}, decltype(widen({}())), Shape, {}> out{};\n",
+                         storage_type(stage.out_dtype), value_type(stage.finish.type), track,
+                         stage.output);
+    };
+    const auto set = [](const Stage& stage, size_t, const std::string& value) {
+      return fmt::format("      out{}.values[i] = widen({});\n", stage.output, value);
+    };
+    const auto store = [](const Stage& stage, size_t track, const std::string&) {
+      return fmt::format(
+          "      out{0}.store(p.out{0} + at.offset[{1}], column.offset[{1}], depth.offset[{1}]);\n",
+          stage.output, track);
+    };
+    const auto store_result = [](const Stage& stage, size_t track, const std::string& value) {
+      return fmt::format("    out{}[at.offset[{}]] = convert<{}>({});\n", stage.output, track,
+                         storage_type(stage.out_dtype), value);
+    };
+    append(text_, R"(
+  template <class Shape>
+  struct Stored {{
+{}    FS_DEVICE void set(int i, const Element& e) {{
+{}    }}
+    FS_DEVICE void store(const {}& p, const Place& at, const Place& column, const Place& depth) {{
+{}    }}
+  }};
+  FS_DEVICE void store_row(const Row& e, const Place& at) const {{
+{}  }}
+)",
+           each_output(Scope::kElement, vector), each_output(Scope::kElement, set), name_,
+           each_output(Scope::kElement, store), each_output(Scope::kRow, store_result));
+  }
+
+  std::string keep(size_t place, int accumulator) const {
+    const Stage& stage = kernel_.stages[place];
+    if (stage.is_custom()) {
+      return join(stage.state.size(), "", [&](size_t i) {
+        return fmt::format("    e.field{0}_{1} = state.part{2}.field{1};\n", place, i, accumulator);
+      });
+    }
+    const auto& [pattern, count_stage] = schedule_.results[place];
+    const std::string count = count_stage < 0 ? "count" : fmt::format("e.value{}", count_stage);
+    return fmt::format("    e.value{} = {};\n", place,
+                       write_result(pattern, stage, accumulator, count));
+  }
+
+  void write_level(int level, int earlier_bytes) {
+    const Workload& workload = schedule_.levels[level];
+    const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
+      return workload.accumulator_of[i] < 0 ? "" : keep(i, workload.accumulator_of[i]);
+    });
+    append(text_, R"(
+struct {0}::Level{1} : {0} {{
+  static constexpr int kEarlierStateBytes = {2};
+{3}  FS_DEVICE void keep(State state, Row& e) const {{
+{4}  }}
+}};
+)",
+           name_, level, earlier_bytes, write_folds(kernel_, workload, expressions_), results);
+  }
+
+  const std::string& name_;
+  const Computation& computation_;
+  const Schedule& schedule_;
+  const Kernel& kernel_;
+  ExpressionWriter& expressions_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string write_reference(const Expr& leaf) {
+  return leaf.kind == ExprKind::kField ? fmt::format("e.field{}_{}", leaf.stage, leaf.slot)
+                                       : fmt::format("e.value{}", leaf.stage);
+}
+
+std::string write_program(const std::string& name, const Computation& computation, Memory memory,
+                          ExpressionWriter& expressions) {
+  return ProgramWriter(name, computation, memory, expressions).write();
+}
+
+}  // namespace foldsmith

@@ -1,1 +1,0 @@
-foldsmith_add_component(families foldsmith_emit)

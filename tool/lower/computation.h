@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "tool/lower/schedule.h"
+
+namespace foldsmith {
+
+/// What a kernel computes, whatever the target and however memory is covered.
+struct Computation {
+  explicit Computation(const Kernel& kernel);
+
+  const Schedule& schedule(Memory memory) const { return schedules[static_cast<size_t>(memory)]; }
+
+  std::array<Schedule, 3> schedules;
+  Demands demands;
+  std::vector<int> access_of_coordinate;  ///< For each axis; -1 if no expression reads it.
+  std::vector<int> dims_read;             ///< By expressions.
+};
+
+}  // namespace foldsmith

@@ -1,0 +1,97 @@
+#include "tool/tiling/cover.h"
+
+#include <algorithm>
+
+#include "templates/constants.h"
+
+namespace foldsmith {
+namespace {
+
+/// Below this many vectors, rows of a named length take single elements.
+constexpr int kFewestVectors = 8;
+
+Cover cover_of(const std::string& name, const Traversal& traversal, int width) {
+  const int depth = traversal.by_columns ? 1 : width;
+  return {.name = name,
+          .traversal = traversal.flattened(depth),
+          .tiling = {.columns = width / depth, .depth = depth},
+          .vectors = traversal.outer_count() * (traversal.walk.extent / depth)};
+}
+
+/// Single elements where `is_odd`, and else vectors.
+std::vector<Cover> with_fallback(const std::string& prefix, const Formula& is_odd,
+                                 const Traversal& odd, const Cover& usual) {
+  if (is_odd.is(0)) return {usual};
+  Cover fallback = cover_of(prefix + usual.name, odd, 1);
+  if (is_odd.is(1)) return {fallback};
+  fallback.condition = is_odd;
+  fallback.is_fallback = true;
+  return {fallback, usual};
+}
+
+/// Vectors that divide the innermost run.
+std::vector<Cover> whole_vectors(const std::string& name, const Traversal& traversal, int width) {
+  Traversal even = traversal;
+  Formula& extent = (even.by_columns ? even.columns : even.walk).extent;
+  const Formula is_odd = less(0, extent % width);
+  if (!is_odd.is(0)) extent = (extent / width).within(1, kUnbounded) * width;
+  return with_fallback("odd_", is_odd, traversal, cover_of(name, even, width));
+}
+
+/// The widest vector up to `width` that divides the extent, if that is known.
+int dividing(const Formula& extent, int width) {
+  while (extent.is_constant() && extent.min() % width != 0) --width;
+  return width;
+}
+
+/// What does not fill a vector is left to singles, as long as those are few.
+std::vector<Cover> vectors_and_singles(const Traversal& traversal, int depth) {
+  const Formula& length = traversal.walk.extent;
+  if (!traversal.outer.empty()) {
+    const Formula is_short = less(length / depth, length % depth * 2);
+    if (length.is_constant()) {
+      return {
+          cover_of("batched_rows", traversal, is_short.is(1) ? dividing(length, depth) : depth)};
+    }
+    return with_fallback(
+        "short_", is_short, traversal,
+        cover_of("batched_rows", traversal.where(length, depth, kUnbounded), depth));
+  }
+  if (length.is_constant() || depth == 1) {
+    return {cover_of("rows", traversal, static_cast<int>(std::min<int64_t>(depth, length.max())))};
+  }
+  const int fewest = kFewestVectors * depth;
+  return with_fallback("short_", less(length, fewest), traversal.where(length, 1, fewest - 1),
+                       cover_of("rows", traversal.where(length, fewest, kUnbounded), depth));
+}
+
+}  // namespace
+
+Traversal Cover::with_vectors(const Formula& length) const {
+  Traversal result = traversal;
+  result.walk.extent = length * tiling.depth;
+  return result;
+}
+
+std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal) {
+  const Budget& budget = planner.budget;
+  if (planner.demands.follows_portable_order) {
+    std::vector<Cover> covers = whole_vectors("portable", traversal, fs::kPortableSlots);
+    for (Cover& cover : covers) cover.tiling.slots = fs::kPortableSlots;
+    return covers;
+  }
+  if (traversal.by_columns) {
+    const int width = std::min(budget.vector_width(traversal.columns), budget.most_states());
+    return whole_vectors("columns", traversal, dividing(traversal.columns.extent, width));
+  }
+  const int depth = budget.vector_width(traversal.walk);
+  // Any segment may be shorter than a vector, so short ones need no function of their own.
+  if (planner.demands.space.segments) return {cover_of("rows", traversal, depth)};
+  // A top-k numbers its vectors in logical order.
+  if (planner.work.ranks > 0 && !traversal.outer.empty()) {
+    return whole_vectors("batched_rows", traversal, dividing(traversal.walk.extent, depth));
+  }
+  return vectors_and_singles(traversal, depth);
+}
+
+}  // namespace foldsmith

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tool/tiling/planner.h"
+
+namespace foldsmith {
+
+/// One way to cut the arrays into vectors that never overlap, as stores need.
+struct Cover {
+  std::string name;
+  Formula condition = 1;  ///< It serves the extents that meet this and no earlier cover's.
+  Traversal traversal;    ///< Flattened.
+  Tiling tiling;          ///< Only its columns, depth and slots.
+  Formula vectors;        ///< In a row.
+  /// It is only for extents that suit no wider cover, so it gets few functions.
+  bool is_fallback = false;
+
+  /// The traversal where a row has that many vectors.
+  Traversal with_vectors(const Formula& length) const;
+  /// How many groups of rows follow each other in memory.
+  Formula neighbours() const { return traversal.columns.extent / tiling.columns; }
+  Formula groups() const { return traversal.line_count() * neighbours(); }
+};
+
+/// The covers that together serve every shape with elements.
+std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal);
+
+}  // namespace foldsmith

@@ -49,6 +49,10 @@ class Form:
         returns = "Tensor" if len(results) == 1 else f"({', '.join(results)})"
         return f"({', '.join(parameters)}) -> {returns}"
 
+    def shares_a_kernel(self, other: "Form") -> bool:
+        mine, theirs = self.family, other.family
+        return mine.library is theirs.library and any(k in theirs.kernels for k in mine.kernels)
+
     @functools.cached_property
     def run(self) -> Callable[..., Any]:
         """The op on real tensors. It is generated, so that a call runs one line of Python."""
@@ -65,7 +69,7 @@ class Form:
             None,
         ]
         results = [
-            outputs[i] + ".contiguous()" * _fake.is_made_contiguous(self.family, i)
+            f"{outputs[i]}.contiguous()" if _fake.is_made_contiguous(self.family, i) else outputs[i]
             for i in self.returned
         ]
         scope: dict[str, Any] = {"_launch": self.family.launch}
@@ -88,7 +92,8 @@ def forms_of(family: Family) -> list[Form]:
         alias, *others = {output.may_alias for output in outputs}
         if alias is not None and not others and inputs.index(alias) not in in_place.values():
             in_place[i] = inputs.index(alias)
-    return [Form(name, family, {})] + [Form(f"{name}_", family, in_place)] * bool(in_place)
+    plain = Form(name, family, {})
+    return [plain, Form(f"{name}_", family, in_place)] if in_place else [plain]
 
 
 @functools.cache

@@ -1,10 +1,10 @@
 """Makes PyTorch ops of a library's kernels, which `torch.compile` and `torch.export` can trace.
 
-foldsmith.torch.register(foldsmith.load("llm.fatbin"))
-y = torch.ops.llm.rms_norm(x, w, 1e-6)
+After `foldsmith.torch.register(foldsmith.load("llm.fatbin"))`, a kernel is called as
+`torch.ops.llm.rms_norm(x, w, 1e-6)`.
 """
 
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import torch.compiler.config
@@ -19,17 +19,17 @@ __all__ = ["register"]
 _ops: dict[str, Op] = {}
 
 
+def _refuse(name: str, problem: str) -> NoReturn:
+    raise ValueError(f"torch.ops.{name.replace('::', '.')} {problem}; pass another namespace")
+
+
 def _check_is_free(name: str, form: Form) -> None:
     namespace, _, own_name = name.partition("::")
-    if name in _ops:
-        if _ops[name].form.schema == form.schema:
-            return
-        problem = f"is registered already, as {_ops[name].form.schema}"
-    elif hasattr(getattr(torch.ops, namespace), own_name):
-        problem = "exists already"
-    else:
-        return
-    raise ValueError(f"torch.ops.{namespace}.{own_name} {problem}; pass another namespace")
+    if name not in _ops:
+        if hasattr(getattr(torch.ops, namespace), own_name):
+            _refuse(name, "exists already")
+    elif _ops[name].form.schema != form.schema:
+        _refuse(name, f"is registered already, as {_ops[name].form.schema}")
 
 
 def register(library: Library, namespace: str | None = None) -> Any:
@@ -48,7 +48,14 @@ def register(library: Library, namespace: str | None = None) -> Any:
     for name, form in named.items():
         _check_is_free(name, form)
 
-    if any(_ops[name].form.family.library is not library._native for name in named & _ops.keys()):
+    replaced = [_ops[name].form for name in named.keys() & _ops.keys()]
+    for name in _ops.keys() - named.keys():
+        if name.startswith(f"{namespace}::") and any(
+            map(_ops[name].form.shares_a_kernel, replaced)
+        ):
+            _refuse(name, "would keep a kernel that this library replaces")
+
+    if any(form.family.library is not library._native for form in replaced):
         torch.compiler.reset()
     for name, form in named.items():
         if name in _ops:
@@ -59,6 +66,5 @@ def register(library: Library, namespace: str | None = None) -> Any:
     # The compiler's cache on disk knows an op by its name alone. After an edit of the spec, it
     # would take the results for ones of the old types and shapes.
     tag = f"[foldsmith {namespace} {library._native.interface_id:x}]"
-    if not torch.compiler.config.cache_key_tag.endswith(tag):
-        torch.compiler.config.cache_key_tag += tag
+    torch.compiler.config.cache_key_tag = torch.compiler.config.cache_key_tag.replace(tag, "") + tag
     return getattr(torch.ops, namespace)

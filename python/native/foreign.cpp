@@ -70,7 +70,7 @@ int Loan::device() const {
 
 void Loan::describe(View& view) const {
   view.type = &element_type(tensor->dtype);
-  view.data = data();
+  view.data = static_cast<char*>(tensor->data) + tensor->byte_offset;
   view.set_rank(tensor->ndim);
   std::copy_n(tensor->shape, view.rank, view.extents.begin());
   if (tensor->strides == nullptr) {

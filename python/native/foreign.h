@@ -21,7 +21,6 @@ struct Loan {
   const DLTensor* tensor = nullptr;
   bool is_writable = true;
 
-  char* data() const { return static_cast<char*>(tensor->data) + tensor->byte_offset; }
   /// These throw Mismatch if no kernel can take the array.
   int device() const;
   void describe(View& view) const;

@@ -49,7 +49,8 @@ Tensor make_tensor(nb::handle like, View& view) {
                                                     torch().dtype_keyword.ptr()))};
   if (!tensor.object.is_valid()) nb::raise_python_error();
   tensor.loan = Producer::of(tensor.object).borrow(tensor.object, std::nullopt);
-  view.data = tensor.loan.data() - reach.first;
+  tensor.loan.describe(forwards);  // One of PyTorch's modes may have made it without memory.
+  view.data = forwards.data - reach.first;
   return tensor;
 }
 
@@ -69,14 +70,13 @@ void undo_reversal(const Tensor& tensor, const View& view) {
 
 bool is_negated(nb::handle tensor) { return tensor.attr(torch().is_neg)().is(Py_True); }
 
-bool is_differentiated(nb::handle value) {
-  const Torch& names = torch();
-  if (nb::getattr(value, names.requires_grad, Py_False).is(Py_True) &&
-      names.is_grad_enabled().is(Py_True)) {
-    return true;
-  }
-  // A tangent does not show in requires_grad.
-  return nb::cast<int>(names.forward_mode.attr(names.forward_level)) >= 0;
+bool needs_gradient(nb::handle value) {
+  return nb::getattr(value, torch().requires_grad, Py_False).is(Py_True) &&
+         torch().is_grad_enabled().is(Py_True);
+}
+
+bool may_have_tangents() {
+  return nb::cast<int>(torch().forward_mode.attr(torch().forward_level)) >= 0;
 }
 
 void record_writes(const std::string& kernel, const nb::list& outputs, const nb::list& sources) {

@@ -26,8 +26,11 @@ void undo_reversal(const Tensor& tensor, const View& view);
 /// Whether the tensor's values are the negatives of those in its memory.
 bool is_negated(nb::handle tensor);
 
-/// Whether autograd must hear of results that come from this value, which may be any object.
-bool is_differentiated(nb::handle value);
+/// Whether autograd records what is made from this value, which may be any object.
+bool needs_gradient(nb::handle value);
+
+/// Whether forward-mode differentiation is on, which no tensor's `requires_grad` shows.
+bool may_have_tangents();
 
 /// Tells autograd that a kernel is about to write `outputs`, from `sources`.
 void record_writes(const std::string& kernel, const nb::list& outputs, const nb::list& sources);

@@ -141,6 +141,21 @@ def test_registering_again_replaces_kernels_also_in_compiled_code():
     assert foldsmith.torch.register(other, "edited2").k(x, 2) == 12
 
 
+def test_registering_again_leaves_no_op_with_the_old_kernel():
+    spec = 'name = "fewer"\nkernel.k = {{ dtype = "f32", shape = [4], axes = [], {} }}'
+    foldsmith.torch.register(foldsmith.build(text=spec.format('each = "x + 1", may_alias = "x"')))
+    with pytest.raises(ValueError, match=r"torch.ops.fewer.k_ would keep a kernel"):
+        foldsmith.torch.register(foldsmith.build(text=spec.format('each = "x + 2"')))
+    assert torch.ops.fewer.k(torch.zeros(4)).tolist() == [1] * 4
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo does not know how to trace")
+def test_a_direct_call_breaks_the_graph_but_is_right(ops, lib):
+    x, w = torch.randn(2, 8), torch.randn(8)
+    function = torch.compile(lambda x, w: lib.moments(x * w).mean + 1, backend="aot_eager")
+    assert_close(function(x, w), (x * w).mean(-1) + 1)
+
+
 def test_the_readmes_lines_run(tmp_path):
     page = (SOURCE / "README.md").read_text()
     spec = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0]

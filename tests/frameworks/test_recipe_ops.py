@@ -41,10 +41,7 @@ class Model(torch.nn.Module):
     def forward(self, tensors):
         tensors = [tensor.clone() for tensor in tensors]
         results = self.op(*tensors, *self.scalars)
-        return [
-            *tensors,
-            *(results if isinstance(results, tuple) else [results] * (results is not None)),
-        ]
+        return [*tensors, *([results] if torch.is_tensor(results) else results or [])]
 
 
 def assert_same(actual, expected):

@@ -188,6 +188,12 @@ def test_a_tensor_with_no_memory_is_refused(lib):
     for x in (torch.empty(8, device="meta"), ramp(8).to_sparse(), fake):
         with pytest.raises(ValueError, match="scale: x "):
             lib.scale(x, ramp(8), by=1)
+    x = ramp(8)
+    with (
+        torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True),
+        pytest.raises((ValueError, RuntimeError), match=r"memory|data pointer"),
+    ):
+        lib.scale(x, x, by=1)
 
 
 def test_importing_foldsmith_leaves_pytorch_out_and_an_older_one_works():

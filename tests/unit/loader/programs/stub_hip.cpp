@@ -78,6 +78,17 @@ int hipMalloc(uintptr_t* memory, size_t bytes) {
   return 0;
 }
 
+/// Stands in PyTorch's table of DLPack functions, and says that each tensor is on the first GPU.
+int (*stub_real_lend)(void* tensor, int32_t** managed);
+
+int stub_lend(void* tensor, int32_t** managed) {
+  constexpr size_t kDeviceTypeWord = 10;  // In a DLManagedTensorVersioned.
+  constexpr int32_t kRocm = 10;
+  const int error = stub_real_lend(tensor, managed);
+  if (error == 0) (*managed)[kDeviceTypeWord] = kRocm;
+  return error;
+}
+
 int stub_frees;
 
 int hipFree(void* /*memory*/) {

@@ -1,9 +1,9 @@
-"""Calls the kernels of a foldsmith fat binary on arrays of PyTorch, CuPy, JAX or NumPy.
+"""Builds AMD GPU kernels, and calls them on arrays of PyTorch, CuPy, JAX or NumPy.
 
-    lib = foldsmith.load("llm.fatbin")
+    lib = foldsmith.build("llm.toml")
     y = lib.rms_norm(x=x, w=w, eps=1e-6)
 
-`help(lib.rms_norm)` describes a kernel.
+`help(lib.rms_norm)` describes a kernel, and `foldsmith.torch` makes PyTorch ops of them.
 """
 
 from foldsmith._build import SpecError, build

@@ -45,6 +45,10 @@ class Library:
     def __dir__(self) -> list[str]:
         return list(self._families)
 
+    def __deepcopy__(self, _memo: object) -> "Library":
+        """It never changes, so a copy of a model that holds it can share it."""
+        return self
+
     def __repr__(self) -> str:
         return f"<foldsmith.Library {self._native.name}: {', '.join(self)}>"
 

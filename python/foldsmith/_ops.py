@@ -11,6 +11,7 @@ from foldsmith import _fake
 from foldsmith._autograd import record_writes
 from foldsmith._family import Family, python_names
 
+_DEVICE_KEYS = ("CPU", "CUDA")  # A ROCm build of PyTorch calls its GPUs CUDA.
 # `int` would make the compiler fix the value, and cannot hold every u64.
 _SCALAR_TYPES = {"bool": "bool", "f32": "float", "f64": "float", "u64": "Scalar"}
 
@@ -96,12 +97,8 @@ def forms_of(family: Family) -> list[Form]:
     return [plain, Form(f"{name}_", family, in_place)] if in_place else [plain]
 
 
-@functools.cache
-def _reaches_a_device(raw_keys: int) -> bool:
-    """Whether nothing lies between autograd and the kernel: no mode, subclass or lazy view."""
-    key = torch.DispatchKey
-    keys = torch.DispatchKeySet.from_raw_repr(raw_keys) & torch._C._after_autograd_keyset
-    return keys.highestPriorityTypeId() in (key.CPU, key.CUDA)
+# By a key set's bits: whether no mode, subclass or lazy view lies between autograd and a device.
+_IS_PLAIN: dict[int, bool] = {}
 
 
 class Op:
@@ -113,7 +110,7 @@ class Op:
         self._library = library = torch.library.Library(namespace, "FRAGMENT")
         library.define(name + form.schema, tags=[torch.Tag.pt2_compliant_tag])
         self._op = getattr(getattr(torch.ops, namespace), name).default
-        for device in ("CPU", "CUDA"):  # A ROCm build of PyTorch calls its GPUs CUDA.
+        for device in _DEVICE_KEYS:
             library.impl(name, self._on_device, device)
         library.impl(name, self._under_autograd, "Autograd", with_keyset=True)
         torch.library.register_fake(qualified_name, self._on_fakes, lib=library)
@@ -131,8 +128,12 @@ class Op:
 
     def _under_autograd(self, keys: torch.DispatchKeySet, *arguments: Any) -> Any:
         form = self.form
+        bits = keys.raw_repr()
+        if bits not in _IS_PLAIN:
+            following = (keys & torch._C._after_autograd_keyset).highestPriorityTypeId()
+            _IS_PLAIN[bits] = following.name in _DEVICE_KEYS
         # A launch tells autograd by itself, and a second dispatch would cost as much as all else.
-        if _reaches_a_device(keys.raw_repr()):
+        if _IS_PLAIN[bits]:
             return form.run(*arguments)
         record_writes(form.family.name, [arguments[i] for i in form.in_place.values()], arguments)
         with torch.no_grad(), torch._C._AutoDispatchBelowAutograd():

@@ -1,4 +1,4 @@
-"""Copies of PyTorch's tensors in the order that a kernel wants."""
+"""What a launch does with PyTorch's tensors besides reading and making them."""
 
 import torch
 
@@ -21,3 +21,12 @@ def fill(tensor: torch.Tensor, strides: tuple[int, ...], source: torch.Tensor) -
 
 def holds(tensor: torch.Tensor, strides: tuple[int, ...], source: torch.Tensor) -> bool:
     return bool(torch.equal(_bits(tensor), _bits(source, strides)))
+
+
+def refuse_traces(kernel: str) -> None:
+    """A trace would hold the making of the outputs, but not the launch that fills them."""
+    proxies = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+    if torch.jit.is_tracing() or proxies is not None:
+        raise RuntimeError(
+            f"a direct call of {kernel} cannot be traced; call its op from foldsmith.torch.register"
+        )

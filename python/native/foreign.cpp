@@ -42,6 +42,21 @@ Loan take_versioned_loan(DLManagedTensorVersioned* managed) {
   return loan;
 }
 
+Loan consume_capsule(nb::handle capsule) {
+  const auto consume = [&](const char* name, const char* used_name) -> void* {
+    if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
+    void* managed = PyCapsule_GetPointer(capsule.ptr(), name);
+    PyCapsule_SetName(capsule.ptr(), used_name);
+    return managed;
+  };
+  if (void* managed = consume("dltensor_versioned", "used_dltensor_versioned")) {
+    return take_versioned_loan(static_cast<DLManagedTensorVersioned*>(managed));
+  }
+  auto* managed = static_cast<DLManagedTensor*>(consume("dltensor", "used_dltensor"));
+  if (managed == nullptr) wrong_type("has a __dlpack__ that gives no fresh DLPack capsule");
+  return take_loan(managed);
+}
+
 int device_number(int type, int number) {
   if (type == kDLROCM) return number;
   // The last two are pinned memory.
@@ -69,7 +84,7 @@ int Loan::device() const {
 }
 
 void Loan::describe(View& view) const {
-  view.type = &element_type(tensor->dtype);
+  view.type = type != nullptr ? type : &element_type(tensor->dtype);
   view.data = static_cast<char*>(tensor->data) + tensor->byte_offset;
   view.set_rank(tensor->ndim);
   std::copy_n(tensor->shape, view.rank, view.extents.begin());
@@ -117,7 +132,6 @@ std::optional<Stream> Producer::current_stream(int device) const {
 }
 
 nb::object Producer::request_capsule(nb::handle array, std::optional<void*> stream) {
-  if (!export_.is_none()) return export_(array);
   const nb::object number = stream ? nb::cast(reinterpret_cast<uintptr_t>(*stream)) : nb::none();
   const auto call = [&](nb::handle keywords) {
     PyObject* arguments[] = {array.ptr(), number.ptr(), state().version.ptr()};
@@ -141,19 +155,11 @@ Loan Producer::borrow(nb::handle array, std::optional<void*> stream) {
     }
     return take_versioned_loan(managed);
   }
-  const nb::object capsule = request_capsule(array, stream);
-  const auto consume = [&](const char* name, const char* used_name) -> void* {
-    if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
-    void* managed = PyCapsule_GetPointer(capsule.ptr(), name);
-    PyCapsule_SetName(capsule.ptr(), used_name);
-    return managed;
-  };
-  if (void* managed = consume("dltensor_versioned", "used_dltensor_versioned")) {
-    return take_versioned_loan(static_cast<DLManagedTensorVersioned*>(managed));
-  }
-  auto* managed = static_cast<DLManagedTensor*>(consume("dltensor", "used_dltensor"));
-  if (managed == nullptr) wrong_type("has a __dlpack__ that gives no fresh DLPack capsule");
-  return take_loan(managed);
+  if (export_.is_none()) return consume_capsule(request_capsule(array, stream));
+  const nb::object exported = export_(array);
+  Loan loan = consume_capsule(exported[0]);
+  loan.type = &element_type(nb::cast<nb::str>(exported[1]).c_str());
+  return loan;
 }
 
 }  // namespace foldsmith::python

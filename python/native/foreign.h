@@ -19,6 +19,7 @@ constexpr int kHost = -1;
 struct Loan {
   std::unique_ptr<void, void (*)(void*)> managed{nullptr, nullptr};
   const DLTensor* tensor = nullptr;
+  const ElementType* type = nullptr;  ///< Unless it is null, this overrules the tensor's.
   bool is_writable = true;
 
   /// These throw Mismatch if no kernel can take the array.

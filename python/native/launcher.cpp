@@ -112,8 +112,8 @@ class Run {
       return !PyFloat_CheckExact(scalar.ptr()) && !PyLong_CheckExact(scalar.ptr());
     };
     // Mostly there is nothing to tell, and finding that out here is quicker than in Python.
-    bool has_news = std::ranges::any_of(operands_.subspan(call_.inputs), &Operand::is_tensor) ||
-                    may_have_tangents();
+    bool has_news =
+        std::ranges::any_of(operands_.subspan(call_.inputs), &Operand::is_tensor) || is_watched();
     for (size_t i = 0; i < count && !has_news; ++i) {
       has_news = may_be_source(i) && needs_gradient(call_.arguments[i]);
     }

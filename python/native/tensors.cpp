@@ -15,6 +15,8 @@ struct Torch {
   nb::module_ autograd = nb::module_::import_("foldsmith._autograd");
   nb::object forward_mode = module.attr("autograd").attr("forward_ad");
   nb::object is_grad_enabled = module.attr("is_grad_enabled");
+  nb::object is_tracing = module.attr("_C").attr("_is_tracing");
+  nb::object count_modes = module.attr("_C").attr("_len_torch_dispatch_stack");
   nb::object forward_level = interned("_current_level");
   nb::object is_neg = interned("is_neg");
   nb::object requires_grad = interned("requires_grad");
@@ -75,11 +77,14 @@ bool needs_gradient(nb::handle value) {
          torch().is_grad_enabled().is(Py_True);
 }
 
-bool may_have_tangents() {
-  return nb::cast<int>(torch().forward_mode.attr(torch().forward_level)) >= 0;
+bool is_watched() {
+  const Torch& names = torch();
+  return nb::cast<int>(names.forward_mode.attr(names.forward_level)) >= 0 ||
+         names.is_tracing().is(Py_True) || nb::cast<int>(names.count_modes()) > 0;
 }
 
 void record_writes(const std::string& kernel, const nb::list& outputs, const nb::list& sources) {
+  torch().helpers.attr("refuse_traces")(kernel.c_str());
   torch().autograd.attr("record_writes")(kernel.c_str(), outputs, sources);
 }
 

@@ -29,10 +29,12 @@ bool is_negated(nb::handle tensor);
 /// Whether autograd records what is made from this value, which may be any object.
 bool needs_gradient(nb::handle value);
 
-/// Whether forward-mode differentiation is on, which no tensor's `requires_grad` shows.
-bool may_have_tangents();
+/// Whether something follows tensors that no `requires_grad` shows: a trace, a dispatch mode, or
+/// forward-mode differentiation.
+bool is_watched();
 
-/// Tells autograd that a kernel is about to write `outputs`, from `sources`.
+/// Tells autograd that a kernel is about to write `outputs`, from `sources`. Raises where
+/// PyTorch could not follow that.
 void record_writes(const std::string& kernel, const nb::list& outputs, const nb::list& sources);
 
 }  // namespace foldsmith::python

@@ -1,5 +1,6 @@
 """Kernels as `torch.library` ops: eager, compiled and exported."""
 
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 import torch
 from harness import BUILD, SOURCE
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 NO_GRADIENT = "the foldsmith kernel \\w+ has no gradient"
@@ -156,12 +158,39 @@ def test_a_direct_call_breaks_the_graph_but_is_right(ops, lib):
     assert_close(function(x, w), (x * w).mean(-1) + 1)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, x: make_fx(function)(x)])
+def test_a_trace_holds_an_op_and_refuses_a_direct_call(ops, lib, trace):
+    x = torch.randn(8)
+    assert_close(trace(lambda x: ops.scale(x, x, 1), x)(x + 1), (x + 1) ** 2)
+    with pytest.raises(RuntimeError, match="a direct call of scale cannot be traced"):
+        trace(lambda x: lib.scale(x, x, by=1), x)
+
+
+def examples_of(page):
+    """Its first spec, and its Python as one program."""
+    specs, programs = (
+        re.findall(f"```{language}\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
+        for language in ("toml", "python")
+    )
+    return specs[0], "".join(programs)
+
+
+def output_of(spec, program, folder):
+    (folder / "llm.toml").write_text(spec)
+    variables = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    command = [sys.executable, "-B", "-c", program]
+    return subprocess.check_output(command, cwd=folder, env=variables, text=True)
+
+
 def test_the_readmes_lines_run(tmp_path):
-    page = (SOURCE / "README.md").read_text()
-    spec = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0]
-    program = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0]
+    spec, program = examples_of("README.md")
     assert len(program.splitlines()) < 10  # The install is one more.
-    (tmp_path / "llm.toml").write_text(spec)
-    check = "assert (y - x - torch.rms_norm(x, [4096], w, 1e-6)).abs().max() < 0.1"
-    script = f"import sys; sys.path.insert(0, {str(BUILD / 'python')!r})\n{program}{check}"
-    subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, check=True)
+    error = "print((y - x - torch.rms_norm(x, [4096], w, 1e-6)).abs().max().item())"
+    assert float(output_of(spec, program + error, tmp_path)) < 0.1  # A few ulp of bf16.
+
+
+def test_the_manuals_examples_print_what_it_says(tmp_path):
+    spec, program = examples_of("docs/python.md")
+    promised = re.findall(r"^print\(.*  # (.*)$", program, re.MULTILINE)
+    assert output_of(spec, program, tmp_path).splitlines() == promised != []

@@ -1,6 +1,7 @@
 """Kernels called directly on PyTorch's tensors."""
 
 import ctypes
+import os
 import pickle
 import subprocess
 import sys
@@ -202,12 +203,11 @@ import sys, foldsmith
 assert "torch" not in sys.modules
 import torch
 del torch.Tensor.__dlpack_c_exchange_api__
-x = torch.nn.Parameter(torch.ones(5))
-print(foldsmith.load(sys.argv[1]).total(x))
+foldsmith.simulate("gfx942@4")
+x = torch.nn.Parameter(torch.ones(3))
+print(foldsmith.build(sys.argv[1]).placed(x, x, x).free)
 """
-    variables = {
-        "PYTHONPATH": BUILD / "python",
-        "FOLDSMITH_HIP_LIBRARY": BUILD / "lib/libfoldsmith_sim.so",
-    }
-    command = [sys.executable, "-B", "-c", script, SOURCE / "tests/fixtures/format1.fatbin"]
-    assert subprocess.check_output(command, env=variables, text=True).startswith("tensor(5., grad")
+    variables = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    command = [sys.executable, "-B", "-c", script, SOURCE / "tests/frameworks/kernels.toml"]
+    output = subprocess.check_output(command, env=variables, text=True)
+    assert output.startswith("tensor([2., 2., 2.], dtype=torch.float8_e5m2,")

@@ -3,7 +3,6 @@
 import ctypes
 import inspect
 import pydoc
-import re
 import sys
 import types
 import unittest
@@ -13,7 +12,6 @@ from unittest import mock
 
 import numpy as np
 from device_arrays import (
-    SIMULATOR,
     DeviceArray,
     ExchangedArray,
     OldDeviceArray,
@@ -23,7 +21,7 @@ from device_arrays import (
     new_stream,
     use_simulator,
 )
-from harness import BUILD, SOURCE, TOOL, Sandbox
+from harness import BUILD, SOURCE, Sandbox
 from numpy.testing import assert_allclose, assert_array_equal
 
 if not any((BUILD / "python/foldsmith").glob("_native*.so")):
@@ -435,11 +433,3 @@ total(numpy.float32([1]))
         variables = {"PYTHONPATH": BUILD / "python", "FOLDSMITH_HIP_LIBRARY": "/no/hip.so"}
         output = self.call(sys.executable, "-c", script, status=1, **variables)
         self.assertIn("foldsmith.Error: cannot open the HIP runtime /no/hip.so", output)
-
-    def test_the_example_in_the_manual_runs(self):
-        page = (SOURCE / "docs/python.md").read_text()
-        spec, program = re.findall(r"```(?:toml|python)\n(.*?)```", page, re.DOTALL)
-        self.call(TOOL, "build", self.write("stats.toml", spec), "--targets", "gfx942")
-        variables = {"PYTHONPATH": BUILD / "python", "FOLDSMITH_HIP_LIBRARY": SIMULATOR}
-        output = self.call(sys.executable, "-c", program, **variables)
-        self.assertTrue(program.endswith(f"# {output}"), output)

@@ -180,6 +180,7 @@ def test_results_can_be_pickled_and_copied(lib):
     assert (again.a.strides, again.a.device) == ((-8, 1), 1)
     for values in (np.zeros((0, 3), bool), np.array(1.5, ml_dtypes.bfloat16)):
         assert_array_equal(copy.copy(foldsmith.to_device(values)).to_numpy(), values, strict=True)
+    assert copy.deepcopy([lib]) == [lib]
     reader = "import pickle, sys; print(pickle.loads(bytes.fromhex(sys.argv[1])).b[0])"
     assert output_over_idle_hip(reader, pickle.dumps(lib.pair(x)).hex()) == "[3 4 5 6]\n"
 

@@ -20,7 +20,8 @@ class _Annotation(str):
 @functools.cache
 def _outputs_type(name: str, fields: tuple[str, ...]) -> Any:
     """A named tuple, which pickle can find again although no module has it."""
-    made: Any = namedtuple(name, fields, module="foldsmith")  # type: ignore[misc]
+    make: Any = namedtuple
+    made = make(name, fields, module="foldsmith")
     made.__reduce__ = lambda self: (_outputs, (name, fields, tuple(self)))
     return made
 

@@ -1,5 +1,8 @@
 """Tests with real PyTorch and JAX, in the environment of packaging/frameworks-environment.yml."""
 
+# The lint environment has no pytest.
+# mypy: disable-error-code=untyped-decorator
+
 import os
 from collections.abc import Iterator
 from pathlib import Path

@@ -27,6 +27,14 @@ TABLE = (ctypes.c_void_p * 7)()  # A DLPackExchangeAPI.
 LEND = 3  # Its managed_tensor_from_py_object_no_sync.
 
 
+class Foreign:
+    """Another library's array, which only DLPack's two methods give a way into."""
+
+    def __init__(self, array: foldsmith.Array) -> None:
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
 def relabel_tensors() -> None:
     python, hip = ctypes.pythonapi, ctypes.CDLL(os.environ["FOLDSMITH_HIP_LIBRARY"])
     python.PyCapsule_GetPointer.restype = ctypes.c_void_p
@@ -65,10 +73,15 @@ def array_calls(lib: foldsmith.Library) -> Calls:
     x, r = (foldsmith.to_device(np.zeros((1, 8), np.float32)) for _ in range(2))
     out = lib.rstd(x=x, residual=r, eps=1e-6)
     long = foldsmith.to_device(np.zeros(1 << 22, np.float32))
+    fx, fr, fout = map(Foreign, (x, r, out))
     return {
         "three foldsmith arrays": lambda: lib.rstd(x=x, residual=r, eps=1e-6, out=out),
         "two, and a new output": lambda: lib.rstd(x=x, residual=r, eps=1e-6),
         "one, a new output, a workspace and two launches": lambda: lib.total(x=long),
+        "three arrays through `__dlpack__`": lambda: lib.rstd(
+            x=fx, residual=fr, eps=1e-6, out=fout
+        ),
+        "two of those, and a new output": lambda: lib.rstd(x=fx, residual=fr, eps=1e-6),
     }
 
 

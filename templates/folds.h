@@ -6,6 +6,17 @@
 
 namespace fs {
 
+/// A count below 2^48, rounded once. A conversion of any i64 takes twice the instructions.
+template <class T>
+FS_DEVICE T count_as(i64 count) {
+  if constexpr (kSame<T, f32>) {
+    const auto high = static_cast<f32>(static_cast<u32>(count >> 24));
+    return fma(high, 0x1p24F, static_cast<f32>(static_cast<u32>(count) & 0xffffff));
+  } else {
+    return static_cast<T>(count);
+  }
+}
+
 /// Folds the upper half onto the lower until one value is left. The depth bounds the rounding
 /// error, and with kPacks, neighbours make independent, packed additions.
 template <int kCount, bool kPacks = true, class T>
@@ -54,6 +65,24 @@ FS_DEVICE auto remembered(Value value) {
 /// Where neighbours in registers belong to other columns, packing two of a batch takes moves.
 template <class Batch>
 constexpr bool kPacksWell = !requires { requires Batch::kHasNeighbours; };
+
+/// Adds up value(i) in kChains chains, each of every kChains-th value.
+template <class Batch, int kChains, class Value, class T>
+FS_DEVICE void sum_in_chains(Value value, T* sums) {
+  constexpr int kSize = Batch::kSize;
+  constexpr int kPaired =
+      kPacksWell<Batch> && kSame<T, f32> && kChains % 2 == 0 ? kSize / 2 * 2 : kChains;
+#pragma unroll
+  for (int i = 0; i < kChains; ++i) sums[i] = value(i);
+  if constexpr (kPaired > kChains) {
+#pragma unroll
+    for (int i = kChains; i < kPaired; i += 2) {
+      add_pair(sums[i % kChains], sums[i % kChains + 1], value(i), value(i + 1));
+    }
+  }
+#pragma unroll
+  for (int i = kPaired; i < kSize; ++i) sums[i % kChains] += value(i);
+}
 
 /// The sum of value(i) squared, in kChains chains of fused additions.
 template <class Batch, int kChains, class Value>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "geometry.h"
+#include "rare.h"
 
 // How a workgroup's lanes share their work, and how they combine their states.
 //
@@ -34,51 +35,6 @@ struct Lane {
   }
 };
 
-template <class State>
-struct WordsOf {
-  u32 word[sizeof(State) / 4];
-};
-
-/// R::is_scale(i), where there is one, tells the words of a state that hold a Scale (squares.h).
-/// They are 0 on ordinary data, and where the compiler knows that, it drops all rescaling.
-template <class R>
-constexpr bool kHasScales = requires { R::is_scale(0); };
-
-template <class R>
-FS_DEVICE bool is_scale(u32 word) {
-  if constexpr (kHasScales<R>) return R::is_scale(word);
-  return false;
-}
-
-/// The state with its scales cleared. Their bits are added to `scales`.
-template <class R>
-FS_DEVICE typename R::State without_scales(typename R::State state, u32& scales) {
-  auto words = bit_cast<WordsOf<typename R::State>>(state);
-#pragma unroll
-  for (u32 i = 0; i < sizeof state / 4; ++i) {
-    if (!is_scale<R>(i)) continue;
-    scales |= words.word[i];
-    words.word[i] = 0;
-  }
-  return bit_cast<typename R::State>(words);
-}
-
-/// Returns merge(read), with no work on scales where there are none. `merge` must pass each state
-/// that it combines through read().
-template <class R, class Merge>
-FS_DEVICE auto sparing_scales(Merge merge) {
-  using State = typename R::State;
-  const auto as_it_is = [](State state) FS_INLINE { return state; };
-  if constexpr (kHasScales<R>) {
-    u32 scales = 0;
-    auto total = merge([&](State state) FS_INLINE { return without_scales<R>(state, scales); });
-    if (__builtin_expect(in_any_lane(scales != 0), false)) total = merge(as_it_is);
-    return total;
-  } else {
-    return merge(as_it_is);
-  }
-}
-
 /// Leaves each team's states, as far as the team lies in this wave, in its last lane there.
 template <int kCount, bool kScaled, u32 kBit = 0, class R, class G>
 FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::State* states) {
@@ -91,6 +47,9 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
           kBit >= Low::kMax && kBit < Low::kMin + decltype(G::along_bits)::kMin;
       const u32 team_bits = ((1U << geometry.along_bits) - 1) << geometry.low_bits;
       if (kAlways || (Low::kMax == 0 ? kBit < geometry.along_bits : (team_bits >> kBit & 1) != 0)) {
+        // A move and an addition are one instruction, if what is pinned is their sum.
+        constexpr bool kFuses =
+            !kScaled && kBit < 3 && Low::kMax == 0 && requires { requires R::kOnlyAdds; };
         // All moves come first: DPP must wait two instructions for a value just computed.
         Words lower[kCount];
 #pragma unroll
@@ -98,13 +57,24 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
           lower[i] = bit_cast<Words>(states[i]);
 #pragma unroll
           for (u32 w = 0; w < sizeof(State) / 4; ++w) {
-            if (!kScaled && is_scale<R>(w)) continue;
-            lower[i].word[w] = from_lower_lane<kBit, Low::kMax == 0>(lower[i].word[w]);
+            u32& word = lower[i].word[w];
+            if ((!kScaled && is_scale<R>(w)) || FS_IS_CONSTANT(word)) continue;
+            word = kFuses ? unpinned_from_other_half<kBit>(word)
+                          : from_lower_lane<kBit, Low::kMax == 0>(word);
           }
         }
 #pragma unroll
         for (int i = 0; i < kCount; ++i) {
           states[i] = reduction.combine(bit_cast<State>(lower[i]), states[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < (kFuses ? kCount : 0); ++i) {
+          auto sums = bit_cast<Words>(states[i]);
+#pragma unroll
+          for (u32 w = 0; w < sizeof(State) / 4; ++w) {
+            if (!is_scale<R>(w)) sums.word[w] = pin(sums.word[w]);
+          }
+          states[i] = bit_cast<State>(sums);
         }
       }
     }
@@ -112,7 +82,8 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
   }
 }
 
-/// combine_lanes(), with no work on scales where the wave has none.
+/// combine_lanes(), with no work on scales where the wave has none. Where it has, the totals are
+/// found first, and pass through the plain steps unchanged, since all other lanes are left empty.
 template <int kCount, class R, class G>
 FS_DEVICE void combine_in_wave(const R& reduction, const G& geometry, typename R::State* states) {
   if constexpr (kHasScales<R> && decltype(G::along_bits)::kMax > 0) {
@@ -120,15 +91,22 @@ FS_DEVICE void combine_in_wave(const R& reduction, const G& geometry, typename R
     typename R::State plain[kCount];
 #pragma unroll
     for (int i = 0; i < kCount; ++i) plain[i] = without_scales<R>(states[i], scales);
-    combine_lanes<kCount, false>(reduction, geometry, plain);
-    if (__builtin_expect(in_any_lane(scales != 0), false)) {
+    if (is_rare(scales != 0)) {
       combine_lanes<kCount, true>(reduction, geometry, states);
-      return;
-    }
+      const u32 team = (((1U << geometry.along_bits) - 1) << geometry.low_bits) % kWaveSize;
+      const bool is_last = (opaque(thread_id()) & team) == team;
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) states[i] = plain[i];
+      for (int i = 0; i < kCount; ++i) {
+        const auto total = without_scales<R>(states[i], scales);
+        plain[i] = reduction.identity();
+        if (is_last) plain[i] = total;
+      }
+    }
+    combine_lanes<kCount, false>(reduction, geometry, plain);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) states[i] = with_scales_of<R>(states[i], plain[i]);
   } else {
-    combine_lanes<kCount, true>(reduction, geometry, states);
+    combine_lanes<kCount, false>(reduction, geometry, states);
   }
 }
 

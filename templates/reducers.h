@@ -1,6 +1,8 @@
 #pragma once
 
 #include "folds.h"
+#include "functions.h"
+#include "portable_reducers.h"
 #include "squares.h"
 
 // The built-in reducers, with those of squares.h. Each has a State and
@@ -78,7 +80,67 @@ struct Sum {
     return combine(state, lift(sum_batch(batch, value), 0));
   }
 
-  static FS_DEVICE T root(State state) { return sqrt(state.value); }
+  // For values that cannot take these out of range.
+  static FS_DEVICE T mean(State state, i64 count) { return state.value / count_as<T>(count); }
+  static FS_DEVICE T root(State state, i64 /*length*/) { return sqrt(state.value); }
+  static FS_DEVICE T root_mean(State state, i64 count, T eps) {
+    return sqrt(mean(state, count) + eps);
+  }
+};
+
+/// The mean of any values. A batch that might make the sum overflow goes to a scaled one.
+template <class T>
+struct Mean {
+  using State = SumInTwo<T>;
+
+  static FS_DEVICE State identity() { return {0, 0}; }
+  static FS_DEVICE State lift(T value, i64 /*index*/) {
+    return abs(value) >= kMostTerm<T> ? State{0, value * kDown} : State{value, 0};
+  }
+  static FS_DEVICE State combine(State a, State b) {
+    return {a.plain + b.plain, a.scaled + b.scaled};
+  }
+
+  template <class Batch, class Value>
+  static FS_DEVICE State absorb(State state, const Batch& batch, Value map) {
+    constexpr int kSize = Batch::kSize;
+    const auto value = valid_values(batch, map);
+    // A chain that overflows stays infinite, where a tree may give NaN. So the chains' ends tell
+    // an overflow from a NaN among the values.
+    constexpr int kChains = kSize <= 4 ? 1 : (kSize + 7) / 8 * 2;
+    T ends[kChains];
+    sum_in_chains<Batch, kChains>(value, ends);
+    Doubt own;
+    Doubt* doubt = &own;
+    if constexpr (kIsHopeful<Batch>) doubt = &batch.doubt;
+    const auto end = remembered<kChains>([&](int i) FS_INLINE { return ends[i]; });
+    const T sum = sum_of<kChains, kPacksWell<Batch>>(ends);
+    const auto is_too_large = [&]() FS_INLINE {
+#pragma unroll
+      for (int i = 0; i < kChains; ++i) doubt->add_term(end(i));
+      return own.any();
+    };
+    State total{state.plain + sum, state.scaled};
+    if (kIsHopeful<Batch> || kChains == 1 || is_rare(!(abs(sum) < kMostTerm<T>))) {
+      if (const bool scales = is_too_large(); is_rare(batch, scales)) {
+        const T scaled = sum_batch(batch, [&](int i) FS_INLINE { return value(i) * kDown; });
+        total = {scales ? state.plain : total.plain, state.scaled + (scales ? scaled : 0)};
+      }
+    }
+    return total;
+  }
+
+  static FS_DEVICE T mean(State state, i64 count) {
+    T result = state.plain / count_as<T>(count);
+    if (is_rare(state.scaled != 0)) {
+      const T large = fma(state.plain, kDown, state.scaled) / count_as<T>(count);
+      result = state.scaled != 0 ? ldexp_within_range(large, 64) : result;
+    }
+    return result;
+  }
+
+ private:
+  static constexpr T kDown = 0x1p-64;
 };
 
 /// The Sum of the first input's bytes as they are, four to an instruction.

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "folds.h"
+#include "functions.h"
+#include "rare.h"
 
-// The reducers of norm2, var and std; reducers.h describes their members. An invalid element may
-// hold anything, and a batch may have no valid one.
+// The reducers of norm2, rms, center, var and std; reducers.h describes their members. An invalid
+// element may hold anything, and a batch may have no valid one.
 //
 // A square needs twice the exponents of its type. So where the values' type does not rule it out,
-// a state has a Scale. Ordinary data leaves that at 1, and pays for one test a batch; lanes.h
-// spares it the rescaling in most merges.
+// a state has a Scale. Ordinary data leaves that at 1; see rare.h.
 
 namespace fs {
 
@@ -17,6 +18,12 @@ FS_DEVICE u32 leading_word(T value) {
   return static_cast<u32>(bit_cast<BitsOf<T>>(value) >> (8 * sizeof(T) - 32));
 }
 
+/// Within 2 ulp, for a count.
+template <class T>
+FS_DEVICE T ratio(T numerator, T count) {
+  return kSame<T, f32> ? numerator * reciprocal(count) : numerator / count;
+}
+
 /// The valid values of a batch, and zeros in place of the others.
 template <class Batch, class Value>
 FS_DEVICE auto valid_values(const Batch& batch, Value value) {
@@ -24,24 +31,6 @@ FS_DEVICE auto valid_values(const Batch& batch, Value value) {
     const auto x = value(i);
     return batch.valid(i) ? x : 0;
   });
-}
-
-/// A batch that is absorbed as if no rare case could occur, with no branch. `doubt` becomes true if
-/// one may have, and the result is then void. So several states share one test, and overlap.
-template <class Batch>
-struct Hopeful : Batch {
-  bool& doubt;
-};
-
-/// Whether to look into a rare case, which `condition` tells of in this lane.
-template <class Batch>
-FS_DEVICE bool is_rare(const Batch& /*batch*/, bool condition) {
-  return __builtin_expect(in_any_lane(condition), false);
-}
-template <class Batch>
-FS_DEVICE bool is_rare(const Hopeful<Batch>& batch, bool condition) {
-  batch.doubt |= condition;
-  return false;
 }
 
 /// The power of two that a state's values were divided by.
@@ -77,9 +66,11 @@ struct Scale {
   FS_DEVICE i32 exponent() const { return static_cast<i16>(word); }
 
   /// Whether a batch cannot join a state of this scale as it is. `squares` is the size of what
-  /// joining it so gave.
+  /// joining it so gave. Beside an ample `eps`, it may be as small as it likes. `is_final` says
+  /// that the result is NaN, and rightly so.
   template <class Batch, class Value>
-  FS_DEVICE bool needs_care(const Batch& batch, Value value, T squares) const {
+  FS_DEVICE bool needs_care(const Batch& batch, Value value, T squares, T eps,
+                            bool is_final) const {
     u32 size = leading_word(squares);
     if constexpr (Batch::kSize <= 8) {
       // Short rows leave some lanes empty, and those should not make the wave look for zeros.
@@ -88,8 +79,28 @@ struct Scale {
       for (int i = 0; i < Batch::kSize; ++i) has_any |= batch.valid(i);
       size = has_any ? size : kOne;
     }
-    if (!is_rare(batch, !suits(size))) return false;
-    return !(suits(opaque(size)) | suits_zeros<Batch::kSize>(value));
+    if (!is_rare(batch, !suits(size, eps))) return false;
+    const bool is_open = !suits(opaque(size), eps) & !is_final;
+    if (!(FS_IS_CONSTANT(eps) && eps == 0) && !in_any_lane(is_open)) return false;
+    return is_open & !suits_zeros<Batch::kSize>(value);
+  }
+
+  /// sqrt(square + eps), where `square` is in this scale and `eps` is not. `is_bounded` says that
+  /// it cannot exceed the greatest value.
+  FS_DEVICE T root(T square, T eps, bool is_bounded) const {
+    const bool has_eps = !(FS_IS_CONSTANT(eps) && eps == 0);
+    const T sum = has_eps ? square + eps : square;
+    const bool is_tiny = has_eps ? sum < kAmpleEps<T>
+                                 : bit_cast<BitsOf<T>>(sum) - 1 < bit_cast<BitsOf<T>>(kAmpleEps<T>);
+    T result = sqrt_of_moderate(sum);
+    if (is_rare((word != 0) | is_tiny)) {
+      const i32 own = exponent() + exponent_of(square) / 2;
+      const i32 other = exponent_of(eps) / 2;
+      const i32 common = (square == 0) | ((eps != 0) & (other > own)) ? other : own;
+      result = sqrt(ldexp(square, 2 * (exponent() - common)) + ldexp(eps, -2 * common));
+      result = is_bounded ? ldexp_within_range(result, common) : ldexp(result, common);
+    }
+    return result;
   }
 
  private:
@@ -97,9 +108,14 @@ struct Scale {
 
   /// Whether this is 2^0, and a sum's leading word shows that no square overflowed and none that
   /// matters underflowed. A NaN may give either answer.
-  FS_DEVICE bool suits(u32 size) const {
+  FS_DEVICE bool suits(u32 size, T eps) const {
     constexpr u32 kDistance = 2 * kReach << (kSame<T, f32> ? 23 : 20);
-    return size + word - (kOne - kDistance) < 2 * kDistance;
+    // As integers, which scalar instructions can compare.
+    const u32 least =
+        static_cast<i32>(leading_word(eps)) >= static_cast<i32>(leading_word(kAmpleEps<T>))
+            ? 0
+            : kOne - kDistance;
+    return size + word - least < kOne + kDistance - least;
   }
 
   /// Whether this is 2^0 and the values are all zero, which suits() cannot tell from an underflow.
@@ -117,6 +133,12 @@ struct Scale {
 };
 
 #pragma pack(push, 4)
+
+template <class T>
+struct SumInTwo {
+  T plain;
+  T scaled;
+};
 
 template <class T>
 struct NormState {
@@ -159,20 +181,24 @@ struct Norm {
   }
 
   template <class Batch, class Value>
-  static FS_DEVICE State absorb(State state, const Batch& batch, Value map) {
+  static FS_DEVICE State absorb(State state, const Batch& batch, Value map, T eps = 0) {
     constexpr int kSize = Batch::kSize;
     const auto value = valid_values(batch, map);
     const T own = sum_of_squares<Batch, chains(kSize)>(value);
     const bool is_first = FS_IS_CONSTANT(state.squares) && state.squares == 0;
     State total{is_first ? own : state.squares + own, state.scale};
-    if (state.scale.needs_care(batch, value, total.squares)) {
+    if (state.scale.needs_care(batch, value, total.squares, eps, isnan(total.squares))) {
       total = combine(state, scaled<Batch>(value));
     }
     return total;
   }
 
-  static FS_DEVICE T root(State state) {
+  static FS_DEVICE T root(State state, i64 /*length*/) {
     return ldexp(sqrt_of_moderate(state.squares), state.scale.exponent());
+  }
+
+  static FS_DEVICE T root_mean(State state, i64 count, T eps) {
+    return state.scale.root(ratio(state.squares, count_as<T>(count)), eps, true);
   }
 
  private:
@@ -218,15 +244,19 @@ struct Moments {
     return combine(state, own);
   }
 
-  static FS_DEVICE T mean(State state) { return state.mean; }
+  /// An infinite value has made m2 NaN, and may or may not have done so to the mean.
+  static FS_DEVICE T center(State state, i64 count) {
+    return count == 0 ? quiet_nan<T>() : fma(state.m2, T(-0.0), state.mean);
+  }
 
   static FS_DEVICE T variance(State state, i64 count, T correction) {
-    const T divisor = max_number(static_cast<T>(count) - correction, T(0));
+    const T divisor = max_number(count_as<T>(count) - correction, T(0));
     return count == 0 ? quiet_nan<T>() : state.m2 / divisor;
   }
 
-  static FS_DEVICE T deviation(State state, i64 count, T correction) {
-    return sqrt(variance(state, count, correction));
+  static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
+    const T square = variance(state, count, correction);
+    return sqrt(FS_IS_CONSTANT(eps) && eps == 0 ? square : square + eps);
   }
 
   /// Invalid values must be zero. kRefined corrects the mean by the mean distance from it, which
@@ -235,7 +265,7 @@ struct Moments {
   static FS_DEVICE State of_batch(const Batch& batch, Value value) {
     constexpr int kSize = Batch::kSize;
     const auto count = static_cast<T>(batch.valid_count());
-    const T share = ratio(1, max_number(count, T(1)));
+    const T share = ratio(T(1), max_number(count, T(1)));
     const auto mean_of = [&](auto term) FS_INLINE {
       T terms[kSize];
 #pragma unroll
@@ -277,14 +307,6 @@ struct Moments {
   static FS_DEVICE bool is_full(T count) {
     return FS_IS_CONSTANT(count) && count == kSize;
   }
-
-  static FS_DEVICE T ratio(T numerator, T denominator) {
-    if constexpr (kSame<T, f32>) {
-      return numerator * quick_reciprocal(denominator);
-    } else {
-      return numerator / denominator;
-    }
-  }
 };
 
 /// Moments for any values.
@@ -305,14 +327,18 @@ struct ScaledMoments {
   }
 
   template <class Batch, class Value>
-  static FS_DEVICE State absorb(State state, const Batch& batch, Value map) {
+  static FS_DEVICE State absorb(State state, const Batch& batch, Value map, T eps = 0) {
     constexpr int kSize = Batch::kSize;
     const auto value = valid_values(batch, map);
     const auto own = Plain::template of_batch<false>(batch, value);
     State total{Plain::combine(state.scaled, own), state.scale};
     const T squares = fma(total.scaled.mean, total.scaled.mean, total.scaled.m2);
     const bool doubtful = Plain::template may_be_constant<kSize>(own);
-    if (state.scale.needs_care(batch, value, doubtful ? 0 : squares)) {
+    // Only with squares in range can may_be_constant() tell.
+    const bool is_exact = FS_IS_CONSTANT(doubtful) && !doubtful;
+    const bool is_final = isnan(state.scaled.m2);
+    if (state.scale.needs_care(batch, value, doubtful ? 0 : squares, is_exact ? eps : 0,
+                               is_final)) {
       const auto scale = Scale<T>::template of_values<kSize>(value);
       const auto scaled = [&](int i) FS_INLINE { return ldexp(value(i), -scale.exponent()); };
       total = combine(state, {Plain::template of_batch<true>(batch, scaled), scale});
@@ -320,14 +346,19 @@ struct ScaledMoments {
     return total;
   }
 
-  static FS_DEVICE T mean(State state) { return ldexp(state.scaled.mean, state.scale.exponent()); }
+  static FS_DEVICE T center(State state, i64 count) {
+    T mean = Plain::center(state.scaled, count);
+    if (is_rare(state.scale.word != 0)) mean = ldexp_within_range(mean, state.scale.exponent());
+    return mean;
+  }
 
   static FS_DEVICE T variance(State state, i64 count, T correction) {
     return ldexp(Plain::variance(state.scaled, count, correction), 2 * state.scale.exponent());
   }
 
-  static FS_DEVICE T deviation(State state, i64 count, T correction) {
-    return ldexp(Plain::deviation(state.scaled, count, correction), state.scale.exponent());
+  static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
+    const T square = ratio(state.scaled.m2, max_number(count_as<T>(count) - correction, T(0)));
+    return state.scale.root(square, eps, correction == 0);
   }
 
  private:
@@ -336,21 +367,6 @@ struct ScaledMoments {
   static FS_DEVICE MomentsState<T> in_scale(State s, Scale<T> scale) {
     const i32 by = s.scale.exponent() - scale.exponent();
     return {s.scaled.count, ldexp(s.scaled.mean, by), ldexp(s.scaled.m2, 2 * by)};
-  }
-};
-
-/// Moments by the operations that docs/determinism.md publishes. Portable kernels never absorb().
-template <class T>
-struct PortableMoments : Moments<T> {
-  using State = MomentsState<T>;
-
-  static FS_DEVICE State combine(State a, State b) {
-    const T count = a.count + b.count;
-    const T share = b.count / count;
-    const T distance = b.mean - a.mean;
-    const State merged{count, a.mean + distance * share,
-                       (a.m2 + b.m2) + (distance * (a.count * share)) * distance};
-    return a.count == 0 ? b : b.count == 0 ? a : merged;
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include "chains.h"
 #include "rare.h"
-#include "staged/kept.h"
+#include "steps/kept.h"
 #include "steps/program.h"
 #include "walk/batch.h"
 

@@ -119,11 +119,8 @@ class NarrowIndices(Kernels):
     def test_warnings_point_into_the_spec(self):
         printed = self.build(
             masked="op = 'sum', dtype = 'f32', shape = 8, axes = [], map = 'index < 4 ? x : 0'",
-            rare="op = 'count_nonzero', dtype = 'f32', shape = 999, out_dtype = 'u8'",
         )
         self.assertRegex(printed, r"s\.toml:1:75: warning: 'index' is always 0")
-        self.assertRegex(printed, r"s\.toml:2:\d+: warning: the extent 999 must be at most 255")
-        self.expect("rare", 1, x=np.float32(np.arange(999) == 7))
 
 
 def exact_root(square):

@@ -66,7 +66,9 @@ class FoldWriter {
     const bool is_square = map.kind == ExprKind::kMultiply && map.operands[0] == map.operands[1];
     const bool may_negate = !map.operands.empty() && map.kind != ExprKind::kAbs && !is_square &&
                             !(map.kind == ExprKind::kCast && map.operands[0].operands.empty());
-    const bool is_f32_sum = accumulator.reducer == Reducer::kSum && map.type == DType::kF32;
+    const bool adds =
+        accumulator.reducer == Reducer::kSum || accumulator.reducer == Reducer::kPortableMean;
+    const bool is_f32_sum = adds && map.type == DType::kF32;
     return kernel_.portable && is_f32_sum && may_negate ? "keep_zero_sign(" + text + ")" : text;
   }
 
@@ -115,7 +117,7 @@ class FoldWriter {
 
   std::string lift(size_t i) const {
     std::string state = is_custom(i) ? fmt::format("lift{}(e)", i)
-                                     : fmt::format("Reducer{0}::lift(map{0}(e), e.index)", i);
+                                     : fmt::format("As<Reducer{0}>::lift(map{0}(e), e.index)", i);
     if (!workload_.accumulators[i].where) return state;
     return fmt::format("keeps{0}(e) ? {1} : identity().part{0}", i, state);
   }
@@ -133,8 +135,10 @@ class FoldWriter {
     }
     const std::string operands =
         fmt::format("state.part{0}, batch, [&](int i) FS_INLINE {{ return map{0}(batch[i]); }}", i);
-    return has_where ? fmt::format("absorb_kept<Reducer{}>({}, {})", i, operands, keeps)
-                     : fmt::format("Reducer{}::absorb({})", i, operands);
+    const std::optional<Expr>& eps = workload_.accumulators[i].eps;
+    const std::string last = eps ? ", " + expressions_.write(*eps) : "";
+    return has_where ? fmt::format("absorb_kept<Reducer{}>({}, {}{})", i, operands, keeps, last)
+                     : fmt::format("Reducer{}::absorb({}{})", i, operands, last);
   }
 
   void write_state() {
@@ -146,22 +150,26 @@ class FoldWriter {
   FS_DEVICE State identity() const {{
     return {{{}}};
   }}
+  template <template <class> class As = AsItIs>
   FS_DEVICE State lift(const Element& e) const {{
     return {{{}}};
   }}
+  template <template <class> class As = AsItIs>
   FS_DEVICE State combine(State a, State b) const {{
-    return {{{}}};
-  }}
-  template <class Batch>
-  FS_DEVICE State absorb(State state, const Batch& batch) const {{
     return {{{}}};
   }}
 )",
            each_accumulator(kPart, kPart, ""), workload_.state_bytes,
            each_accumulator("Reducer{0}::identity()", "identity{0}()"),
            join_accumulators([&](size_t i) { return lift(i); }),
-           each_accumulator("Reducer{0}::combine(a.part{0}, b.part{0})",
-                            "combine{0}(a.part{0}, b.part{0})"),
+           each_accumulator("As<Reducer{0}>::combine(a.part{0}, b.part{0})",
+                            "combine{0}(a.part{0}, b.part{0})"));
+    if (kernel_.portable && !workload_.scale_words.empty()) return;
+    append(text_, R"(  template <class Batch>
+  FS_DEVICE State absorb(State state, const Batch& batch) const {{
+    return {{{}}};
+  }}
+)",
            join_accumulators([&](size_t i) { return absorb(i); }));
   }
 
@@ -171,10 +179,40 @@ class FoldWriter {
         std::ranges::count(workload_.accumulators, Reducer::kMoments, &Accumulator::reducer) > 0) {
       text_ += "  static constexpr bool kHasRareCases = true;\n";
     }
+    const auto count = [&](bool ReducerInfo::* flag) {
+      return std::ranges::count(workload_.accumulators, true, [=](const Accumulator& accumulator) {
+        return info_of(accumulator.reducer).*flag;
+      });
+    };
+    append(text_, "  static constexpr bool kOnlyAdds = {};\n",
+           count(&ReducerInfo::adds) == std::ssize(workload_.accumulators));
     if (words.empty()) return;
+    append(text_, "  static constexpr bool kRescales = {};\n", count(&ReducerInfo::rescales) > 0);
     append(
         text_, "  static FS_DEVICE bool is_scale(u32 word) {{ return {}; }}\n",
         join(words.size(), " || ", [&](size_t i) { return fmt::format("word == {}", words[i]); }));
+    if (!kernel_.portable) return;
+    write_test("look_ordinary", /*takes_eps=*/true);
+    write_test("are_harmless", /*takes_eps=*/false);
+  }
+
+  /// One of the tests of fold_in_order(), which each reducer with scaled values must pass.
+  void write_test(std::string_view name, bool takes_eps) {
+    append(text_, R"(  template <int kCount, bool kOneRow>
+  FS_DEVICE bool {}(const State* states) const {{
+    bool all = true;
+)",
+           name);
+    for (size_t i = 0; i < workload_.accumulators.size(); ++i) {
+      const Accumulator& accumulator = workload_.accumulators[i];
+      if (info_of(accumulator.reducer).scaled_values == 0) continue;
+      const std::string eps = accumulator.eps ? expressions_.write(*accumulator.eps) : "0";
+      append(text_,
+             "    all &= Reducer{0}::{1}<kCount, kOneRow>(\n"
+             "        [&](int i) FS_INLINE {{ return states[i].part{0}; }}{2});\n",
+             i, name, takes_eps ? ", " + eps : "");
+    }
+    text_ += "    return all;\n  }\n";
   }
 
   const Kernel& kernel_;
@@ -206,10 +244,13 @@ std::string write_folds(const Kernel& kernel, const Workload& workload,
 
 std::string write_result(std::string_view pattern, const Stage& stage, int accumulator,
                          std::string_view count) {
+  // It reads no other stage, and has no call of a device library.
+  const std::string eps = stage.eps ? ExpressionWriter({}).write(*stage.eps) : "0";
   return fmt::format(fmt::runtime(pattern),
                      fmt::arg("state", fmt::format("state.part{}", accumulator)),
                      fmt::arg("reducer", fmt::format("Reducer{}", accumulator)),
                      fmt::arg("type", value_type(stage.acc_dtype)), fmt::arg("count", count),
+                     fmt::arg("length", "count"), fmt::arg("eps", eps),
                      fmt::arg("correction", float_literal(stage.correction, stage.acc_dtype)));
 }
 

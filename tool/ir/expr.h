@@ -37,6 +37,7 @@ enum class ExprKind : uint8_t {
   // Operands and result have one type.
   kNegate,
   kAbs,
+  kSign,  ///< -1, 0 or 1. NaN gives 0, as in PyTorch.
   kAdd,
   kSubtract,
   kMultiply,
@@ -60,6 +61,8 @@ enum class ExprKind : uint8_t {
   kCeil,
   kTrunc,
   kRound,  ///< Halves go to even.
+  kLdexp,  ///< The second operand is a whole number, within kMostExponent of 0.
+  kIlogb,  ///< Gives an i64: the least i32 for 0, and the greatest for infinities and NaN.
 
   // Floats only; within a few ulp, so not the same bits on every target.
   kExp,
@@ -73,6 +76,11 @@ enum class ExprKind : uint8_t {
   kErf,
   kSin,
   kCos,
+  kHypot,
+  kSigmoid,
+  kSilu,
+  kGelu,
+  kSoftplus,
 
   // The result is bool; operands have one type.
   kEqual,
@@ -90,6 +98,9 @@ enum class ExprKind : uint8_t {
 
   kSelect,  ///< operands[0] (bool) ? operands[1] : operands[2].
 };
+
+/// Scaling by 2 to this power takes any float out of range.
+inline constexpr int kMostExponent = 4096;
 
 /// A type-checked expression. All conversions are explicit kCast nodes. Only kInput, kScalar and
 /// kCast may have a storage type; everything else computes in bool, i32, u32, i64, u64, f32 or f64.

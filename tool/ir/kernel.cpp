@@ -29,6 +29,7 @@ std::vector<const Expr*> Stage::element_expressions() const {
 std::vector<const Expr*> Stage::expressions() const {
   std::vector<const Expr*> all = element_expressions();
   for (const StateField& field : state) all.insert(all.end(), {&field.identity, &field.combine});
+  if (eps) all.push_back(&*eps);
   all.push_back(&finish);
   return all;
 }

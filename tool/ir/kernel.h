@@ -119,7 +119,8 @@ struct Stage {
   std::optional<Expr> where;  ///< A bool: a fold leaves out the elements for which it is false.
   Expr finish;                ///< Always present; plain kAcc by default.
   DType out_dtype = DType::kF32;
-  double correction = 0;  ///< var and std divide by max(count - correction, 0).
+  double correction = 0;    ///< var and std divide by max(count - correction, 0).
+  std::optional<Expr> eps;  ///< Of literals and scalars: rms and std add it under their root.
   std::vector<StateField> state;
   Ranking ranking;  ///< For a top-k, like `vacant`.
   Expr vacant;      ///< A literal: `acc` at the ranks for which `where` leaves no element.

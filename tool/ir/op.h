@@ -12,6 +12,8 @@ namespace foldsmith {
 
 enum class Reducer : uint8_t {
   kSum,
+  kMean,
+  kPortableMean,
   kProduct,
   kMin,
   kMax,
@@ -20,7 +22,9 @@ enum class Reducer : uint8_t {
   kMoments,
   kScaledMoments,
   kPortableMoments,
+  kScaledPortableMoments,
   kNorm,
+  kPortableSquares,
   kLogSumExp,
   kBitAnd,
   kBitOr,
@@ -37,11 +41,26 @@ struct ReducerInfo {
   bool rounds = false;     ///< On floats, the order of combining can change the result.
   int cost = 1;            ///< Roughly the instructions an element takes.
   bool calls_exp = false;
-  bool has_scale = false;  ///< Its state ends in a word for the scale of its values.
+  // Its state ends in these, which are 0 on ordinary data; see templates/rare.h.
+  int scaled_values = 0;   ///< Of the accumulator's type.
+  bool has_scale = false;  ///< One word.
+  bool rescales = false;   ///< Merges cost much more unless those are 0.
+  bool adds = false;       ///< With those 0, a merge is one addition.
 };
 
 inline constexpr auto kReducers = std::to_array<ReducerInfo>({
-    {.reducer = Reducer::kSum, .device_type = "Sum<{type}>", .rounds = true},
+    {.reducer = Reducer::kSum, .device_type = "Sum<{type}>", .rounds = true, .adds = true},
+    {.reducer = Reducer::kMean,
+     .device_type = "Mean<{type}>",
+     .rounds = true,
+     .scaled_values = 1,
+     .adds = true},
+    {.reducer = Reducer::kPortableMean,
+     .device_type = "PortableMean<{type}>",
+     .rounds = true,
+     .scaled_values = 1,
+     .rescales = true,
+     .adds = true},
     {.reducer = Reducer::kProduct, .device_type = "Product<{type}>", .rounds = true},
     {.reducer = Reducer::kMin, .device_type = "Extremum<{type}, false>"},
     {.reducer = Reducer::kMax, .device_type = "Extremum<{type}, true>"},
@@ -63,17 +82,35 @@ inline constexpr auto kReducers = std::to_array<ReducerInfo>({
      .values = 3,
      .rounds = true,
      .cost = 3,
-     .has_scale = true},
+     .has_scale = true,
+     .rescales = true},
     {.reducer = Reducer::kPortableMoments,
      .device_type = "PortableMoments<{type}>",
      .values = 3,
      .rounds = true,
      .cost = 3},
+    {.reducer = Reducer::kScaledPortableMoments,
+     .device_type = "ScaledPortableMoments<{type}>",
+     .values = 3,
+     .rounds = true,
+     .cost = 3,
+     .scaled_values = 2,
+     .has_scale = true,
+     .rescales = true},
     {.reducer = Reducer::kNorm,
      .device_type = "Norm<{type}>",
      .rounds = true,
      .cost = 2,
-     .has_scale = true},
+     .has_scale = true,
+     .rescales = true,
+     .adds = true},
+    {.reducer = Reducer::kPortableSquares,
+     .device_type = "PortableSquares<{type}>",
+     .rounds = true,
+     .cost = 2,
+     .scaled_values = 1,
+     .rescales = true,
+     .adds = true},
     {.reducer = Reducer::kLogSumExp,
      .device_type = "LogSumExp<{type}>",
      .values = 2,
@@ -100,10 +137,12 @@ enum class Op : uint8_t {
   kArgMin,
   kArgMax,
   kMean,
+  kCenter,
   kVar,
   kStd,
   kNorm1,
   kNorm2,
+  kRms,
   kLogSumExp,
   kAny,
   kAll,
@@ -138,17 +177,19 @@ struct OpInfo {
   Yield yield;
   Reducer reducer;
   Term term = Term::kValue;
-  /// Device code for the result: a pattern of {state}, {reducer}, {type}, {count} and {correction}.
+  /// Device code for the result: a pattern of {state}, {reducer}, {type}, {count}, {correction},
+  /// {eps} and {length}, which unlike {count} includes the elements that a mask leaves out.
   std::string_view result = "{state}.value";
   int charged_bytes = 8;  ///< What it counts for against the limit on a kernel's state.
   bool takes_correction = false;
+  bool takes_eps = false;
   bool ranks = false;  ///< It gives k results, of which `reducer` would give the first.
   std::string_view why_not_portable;  ///< Empty if it can be.
   std::array<std::string_view, 2> aliases;
 };
 
 // `amax` is NumPy's and PyTorch's name for max. A mean keeps a sum of its own even beside a var,
-// since merging means turns an infinity into NaN.
+// since merging means, as `center` does, turns an infinity into NaN.
 inline constexpr auto kOps = std::to_array<OpInfo>({
     {.op = Op::kSum, .name = "sum", .yield = Yield::kTotal, .reducer = Reducer::kSum},
     {.op = Op::kProd,
@@ -187,8 +228,15 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .name = "mean",
      .yield = Yield::kReal,
      .reducer = Reducer::kSum,
-     .result = "{state}.value / convert<{type}>({count})",
+     .result = "{reducer}::mean({state}, {count})",
      .aliases = {"avg", "average"}},
+    {.op = Op::kCenter,
+     .name = "center",
+     .yield = Yield::kReal,
+     .reducer = Reducer::kMoments,
+     .result = "{reducer}::center({state}, {count})",
+     .charged_bytes = 24,
+     .aliases = {"centre"}},
     {.op = Op::kVar,
      .name = "var",
      .yield = Yield::kReal,
@@ -201,9 +249,10 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .name = "std",
      .yield = Yield::kReal,
      .reducer = Reducer::kMoments,
-     .result = "{reducer}::deviation({state}, {count}, {correction})",
+     .result = "{reducer}::deviation({state}, {count}, {correction}, {eps})",
      .charged_bytes = 24,
      .takes_correction = true,
+     .takes_eps = true,
      .aliases = {"stddev"}},
     {.op = Op::kNorm1,
      .name = "norm1",
@@ -216,8 +265,15 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .yield = Yield::kReal,
      .reducer = Reducer::kSum,
      .term = Term::kSquare,
-     .result = "{reducer}::root({state})",
+     .result = "{reducer}::root({state}, {length})",
      .aliases = {"l2"}},
+    {.op = Op::kRms,
+     .name = "rms",
+     .yield = Yield::kReal,
+     .reducer = Reducer::kSum,
+     .term = Term::kSquare,
+     .result = "{reducer}::root_mean({state}, {count}, {eps})",
+     .takes_eps = true},
     {.op = Op::kLogSumExp,
      .name = "logsumexp",
      .yield = Yield::kReal,

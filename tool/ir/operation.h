@@ -17,6 +17,8 @@ enum class Typing : uint8_t {
   kFloats,       ///< Integers become floats.
   kApproximate,  ///< As kFloats, but the last bits depend on the target.
   kFloatTest,    ///< As kFloats, to bool.
+  kExponent,     ///< As kFloats, to an integer.
+  kScaling,      ///< A float and an integer, to a float.
   kIntegers,     ///< Bools become integers.
   kBits,         ///< Integers or bools, to the same.
   kComparison,   ///< Anything, to bool.
@@ -84,6 +86,7 @@ inline constexpr auto kOperations = std::to_array<Operation>({
     {"~", 1, ExprKind::kBitNot, Typing::kBits, kUnaryLevel, Cost::kOne, "bit_not({})"},
     {"!", 1, ExprKind::kNot, Typing::kLogic, kUnaryLevel, Cost::kOne, "(!{})"},
     {"abs", 1, ExprKind::kAbs, Typing::kNumbers, kFunctionLevel, Cost::kOne, "abs({})"},
+    {"sign", 1, ExprKind::kSign, Typing::kNumbers, kFunctionLevel, Cost::kOne, "sign({})"},
     {"min", 2, ExprKind::kMin, Typing::kNumbers, kFunctionLevel, Cost::kOne, "min({}, {})"},
     {"max", 2, ExprKind::kMax, Typing::kNumbers, kFunctionLevel, Cost::kOne, "max({}, {})"},
     {"clamp", 3, ExprKind::kMin, Typing::kClamp, kFunctionLevel, Cost::kOne, ""},
@@ -94,6 +97,9 @@ inline constexpr auto kOperations = std::to_array<Operation>({
     {"ceil", 1, ExprKind::kCeil, Typing::kFloats, kFunctionLevel, Cost::kOne, "ceil({})"},
     {"trunc", 1, ExprKind::kTrunc, Typing::kFloats, kFunctionLevel, Cost::kOne, "trunc({})"},
     {"round", 1, ExprKind::kRound, Typing::kFloats, kFunctionLevel, Cost::kOne, "round({})"},
+    {"ldexp", 2, ExprKind::kLdexp, Typing::kScaling, kFunctionLevel, Cost::kOne,
+     "ldexp({}, static_cast<i32>({}))"},
+    {"ilogb", 1, ExprKind::kIlogb, Typing::kExponent, kFunctionLevel, Cost::kOne, "ilogb({})"},
     {"exp", 1, ExprKind::kExp, Typing::kApproximate, kFunctionLevel, Cost::kInline, "exp({})"},
     {"exp2", 1, ExprKind::kExp2, Typing::kApproximate, kFunctionLevel, Cost::kInline, "exp2({})"},
     {"expm1", 1, ExprKind::kExpm1, Typing::kApproximate, kFunctionLevel, Cost::kLibrary,
@@ -107,6 +113,14 @@ inline constexpr auto kOperations = std::to_array<Operation>({
     {"erf", 1, ExprKind::kErf, Typing::kApproximate, kFunctionLevel, Cost::kLibrary, "erf({})"},
     {"sin", 1, ExprKind::kSin, Typing::kApproximate, kFunctionLevel, Cost::kLibrary, "sin({})"},
     {"cos", 1, ExprKind::kCos, Typing::kApproximate, kFunctionLevel, Cost::kLibrary, "cos({})"},
+    {"hypot", 2, ExprKind::kHypot, Typing::kApproximate, kFunctionLevel, Cost::kNewton,
+     "hypot({}, {})"},
+    {"sigmoid", 1, ExprKind::kSigmoid, Typing::kApproximate, kFunctionLevel, Cost::kInline,
+     "sigmoid({})"},
+    {"silu", 1, ExprKind::kSilu, Typing::kApproximate, kFunctionLevel, Cost::kInline, "silu({})"},
+    {"gelu", 1, ExprKind::kGelu, Typing::kApproximate, kFunctionLevel, Cost::kInline, "gelu({})"},
+    {"softplus", 1, ExprKind::kSoftplus, Typing::kApproximate, kFunctionLevel, Cost::kLibrary,
+     "softplus({})"},
     {"isnan", 1, ExprKind::kIsNan, Typing::kFloatTest, kFunctionLevel, Cost::kOne, "isnan({})"},
     {"isinf", 1, ExprKind::kIsInf, Typing::kFloatTest, kFunctionLevel, Cost::kOne, "isinf({})"},
     {"isfinite", 1, ExprKind::kIsFinite, Typing::kFloatTest, kFunctionLevel, Cost::kOne,

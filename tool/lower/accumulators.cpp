@@ -43,6 +43,17 @@ Expr term_of(const Stage& stage, bool portable) {
   return info_of(stage.op).reducer == Reducer::kSum && any_order ? narrowed(map) : map;
 }
 
+/// The reducer that scales its values, where their type does not rule out the need.
+std::optional<Reducer> whole_range_reducer(const Stage& stage, bool portable) {
+  using enum Reducer;
+  const OpInfo& op = info_of(stage.op);
+  if (stage.op == Op::kMean && !has_modest_terms(stage.map))
+    return portable ? kPortableMean : kMean;
+  if ((op.reducer != kMoments && op.term != Term::kSquare) || is_moderate(stage.map)) return {};
+  if (op.reducer == kMoments) return portable ? kScaledPortableMoments : kScaledMoments;
+  return portable ? kPortableSquares : kNorm;
+}
+
 Accumulator lower(const Stage& stage, int index, bool portable) {
   const Reducer reducer = info_of(stage.op).reducer;
   if (!stage.folds() || stage.is_custom()) {
@@ -50,13 +61,11 @@ Accumulator lower(const Stage& stage, int index, bool portable) {
   }
   if (yields(stage.op, Yield::kCount)) return {reducer, DType::kI64, cast(stage.map, DType::kI32)};
   if (yields(stage.op, Yield::kTruth)) return {reducer, DType::kU32, cast(stage.map, DType::kU32)};
-  // A portable kernel keeps its published operations, even where they overflow.
-  if (reducer == Reducer::kMoments && (portable || !is_moderate(stage.map))) {
-    return {portable ? Reducer::kPortableMoments : Reducer::kScaledMoments, stage.acc_dtype,
-            stage.map};
+  if (const std::optional<Reducer> wide = whole_range_reducer(stage, portable)) {
+    return {*wide, stage.acc_dtype, stage.map};
   }
-  if (info_of(stage.op).term == Term::kSquare && !portable && !is_moderate(stage.map)) {
-    return {Reducer::kNorm, stage.acc_dtype, stage.map};
+  if (reducer == Reducer::kMoments && portable) {
+    return {Reducer::kPortableMoments, stage.acc_dtype, stage.map};
   }
   const Expr term = term_of(stage, portable);
   if (!yields(stage.op, Yield::kMagnitude)) return {reducer, stage.acc_dtype, term};
@@ -71,6 +80,22 @@ void share_extremes(std::vector<Accumulator>& wanted) {
     Accumulator located = accumulator;
     located.reducer = accumulator.reducer == Reducer::kMin ? Reducer::kArgMin : Reducer::kArgMax;
     if (std::ranges::count(wanted, located) != 0) accumulator = located;
+  }
+}
+
+void find_eps(const Kernel& kernel, Workload& workload) {
+  for (int i = 0; i < std::ssize(workload.accumulators); ++i) {
+    std::vector<std::optional<Expr>> added;
+    for (size_t place = 0; place < kernel.stages.size(); ++place) {
+      const Stage& stage = kernel.stages[place];
+      if (workload.accumulator_of[place] == i && stage.op != Op::kCenter)
+        added.push_back(stage.eps);
+    }
+    Accumulator& accumulator = workload.accumulators[i];
+    if (info_of(accumulator.reducer).rescales && !added.empty() &&
+        std::ranges::count(added, added.front()) == std::ssize(added)) {
+      accumulator.eps = added.front();
+    }
   }
 }
 
@@ -109,7 +134,8 @@ void count_built_in(const Accumulator& accumulator, Workload& workload) {
   if (reducer.calls_exp && accumulator.type == DType::kF64) workload.cost += kCostOfExpInF64;
   workload.state_bytes += reducer.values * size_of(accumulator.type);
   if (reducer.has_index) workload.state_bytes += size_of(workload.index_type);
-  if (reducer.has_scale) {
+  const int scaled_words = reducer.scaled_values * size_of(accumulator.type) / 4;
+  for (int i = 0; i < scaled_words + (reducer.has_scale ? 1 : 0); ++i) {
     workload.scale_words.push_back(workload.state_bytes / 4);
     workload.state_bytes += 4;
   }
@@ -152,6 +178,7 @@ Workload describe_workload(const Kernel& kernel, int64_t max_count) {
       count_built_in(wanted[i], workload);
     }
   }
+  find_eps(kernel, workload);
   workload.needs_index |= workload.maps_use_index;
   return workload;
 }

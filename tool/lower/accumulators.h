@@ -16,6 +16,8 @@ struct Accumulator {
   Expr map;
   int custom_stage = -1;  ///< For kCustom: the stage that defines it.
   std::optional<Expr> where;
+  /// If each result that is made of its squares adds this to them. Small ones may then not matter.
+  std::optional<Expr> eps;
 
   bool operator==(const Accumulator&) const = default;
 };
@@ -26,7 +28,7 @@ struct Workload {
   std::vector<int> accumulator_of;  ///< For each stage; -1 unless it folds.
   DType index_type = DType::kU64;   ///< Of arg ops' states.
   int state_bytes = 0;
-  std::vector<int> scale_words;  ///< The words of the state that hold a scale.
+  std::vector<int> scale_words;  ///< The words of the state that are 0 on ordinary data.
   bool maps_use_index = false;
   bool needs_index = false;  ///< For a map or an arg op.
   bool rounds = false;       ///< The order of combining can change the result.

@@ -65,4 +65,8 @@ bool is_moderate(const Expr& expr) {
   return exponents.least >= -reach && exponents.most <= reach;
 }
 
+bool has_modest_terms(const Expr& expr) {
+  return exponents_of(expr).most <= (expr.type == DType::kF32 ? 80 : 960);
+}
+
 }  // namespace foldsmith

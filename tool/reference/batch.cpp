@@ -182,13 +182,15 @@ bool Batch::may_keep_nan(const Stage& stage, const Column& column, size_t first,
 
 Batch::PerRow Batch::fold(const Stage& stage, const PerRow& counts) {
   compute(stage.map, counts, mapped_);
+  const auto scalar = [&](const Expr& leaf) { return Range::only(problem_.scalars[leaf.slot]); };
+  const double eps = stage.eps ? evaluate(*stage.eps, scalar).low.real() : 0;
   PerRow results(rows_);
   for (size_t row = 0; row < rows_; ++row) {
     const size_t first = row * count_;
     results[row] = may_keep_nan(stage, mapped_, first, count_)
                        ? Range::anything(stage.result_type)
                        : reduce_row(stage, problem_.kernel->portable, mapped_.terms(first, count_),
-                                    stage.where ? kept_.terms(first, count_) : Terms());
+                                    stage.where ? kept_.terms(first, count_) : Terms(), eps);
   }
   return results;
 }

@@ -33,7 +33,7 @@ bool is_monotone(const TypedOperation& operation) {
 /// Whether it may turn or jump as this operand passes through zero.
 bool turns_at_zero(const TypedOperation& operation, size_t operand) {
   const ExprKind kind = operation.kind;
-  return kind == kAbs || kind == kRsqrt || kind == kIsInf || kind == kIsFinite ||
+  return kind == kAbs || kind == kIlogb || kind == kRsqrt || kind == kIsInf || kind == kIsFinite ||
          (kind == kDivide && operand == 1) || (kind == kCast && operation.type == DType::kBool);
 }
 
@@ -177,7 +177,8 @@ void apply(const TypedOperation& operation, OperandBlocks operands, Block& resul
   } else if (is_exact) {
     apply_at_corners(operation, operands, result);
     doubt_corners(operation, operands, result, doubts);
-  } else if (kind == kPow || kind == kSin || kind == kCos) {
+  } else if (kind == kPow || kind == kSin || kind == kCos || kind == kHypot || kind == kSilu ||
+             kind == kGelu) {
     doubts.fill(true);
   } else {
     apply_rising(operation, operands.front(), result, doubts);

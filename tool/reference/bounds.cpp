@@ -114,6 +114,39 @@ Range float_sum(DType type, Values values) {
   return range;
 }
 
+/// For a result that lies between finite terms, which no rounding may take to infinity.
+Range within_range(DType type, Range range) {
+  const double most = format_of(type).max;
+  for (Number* end : {&range.low, &range.high})
+    *end = Number::of_real(std::clamp(end->real(), -most, most));
+  return range;
+}
+
+Range float_mean(DType type, Values values, const Range& count) {
+  const Range divisor = convert(count, DType::kI64, type);
+  const Range sum = float_sum(type, values);
+  const Specials specials(values);
+  if (specials.nan || (specials.plus_infinity && specials.minus_infinity)) return sum;
+  if (specials.infinity()) {
+    return apply(ExprKind::kDivide, type,
+                 only_real(specials.plus_infinity ? kInfinity : -kInfinity), divisor);
+  }
+  if (std::isfinite(sum.low.real()) && std::isfinite(sum.high.real())) {
+    return apply(ExprKind::kDivide, type, sum, divisor);
+  }
+  // A sum that overflows goes on with a wider exponent.
+  const Wide total = sum_of(type, values, std::identity());
+  const Wide error = gamma(type, merge_depth(values) + 2) *
+                     sum_of(type, values, [](auto x) { return std::abs(x); });
+  const auto divided_by = [&](Number end) {
+    const double by = std::max(end.real(), 1.0);
+    return Range::around(type, total / by, error / by);
+  };
+  Range range = within_range(type, hull(type, divided_by(divisor.low), divided_by(divisor.high)));
+  range.or_nan = count.low.bits == 0;
+  return range;
+}
+
 /// Any order may multiply all the large factors first, or all the small ones.
 Range product_of_magnitudes(DType type, Values values) {
   constexpr Wide kFar = 1e2000L;
@@ -158,6 +191,45 @@ struct Estimate {
   }
 };
 
+/// The root of `square` plus `eps`. `is_bounded` says that it cannot exceed the greatest term.
+Range root_with(DType type, Estimate square, double eps, bool is_bounded) {
+  if (std::isnan(eps)) return Range::only_nan();
+  // The quotient is a product with a reciprocal of 1 ulp, and may be a denormal.
+  const Wide slack = gamma(type, 3);
+  const Wide underflow = eps == 0 ? 0 : std::min<Wide>(format_of(type).min_denormal(), square.most);
+  const Wide least = square.least * (1 - slack) - underflow + eps;
+  const Wide most = square.most * (1 + slack) + underflow + eps;
+  if (most < 0) return Range::only_nan();
+  Range range = Estimate{std::max<Wide>(least, 0), most}.root().rounded(type, slack);
+  if (is_bounded && std::isfinite(most)) range = within_range(type, range);
+  range.or_nan = least < 0;
+  return range;
+}
+
+/// The mean that var and std measure from. Each merge rounds a mean, and a share of the distance
+/// between two.
+Range center_of(DType type, const Terms& terms) {
+  const Specials low(terms.low);
+  const Specials high(terms.high);
+  if (terms.low.empty() || low.nan || low.plus_infinity || high.minus_infinity ||
+      (terms.is_exact() && low.infinity())) {
+    return Range::only_nan();
+  }
+  if (low.infinity() || high.infinity()) return Range::anything(type);
+  const Wide least = std::ranges::min(terms.low, {}, &Number::real).real();
+  const Wide most = std::ranges::max(terms.high, {}, &Number::real).real();
+  if (least == most) return Range::around(type, least, 0);
+  const size_t depth = merge_depth(terms.low);
+  const auto mean_of = [&](Values values) {
+    const auto count = static_cast<Wide>(values.size());
+    const Wide size = sum_of(type, values, [](auto x) { return std::abs(x); }) / count;
+    return Range::around(type, sum_of(type, values, std::identity()) / count,
+                         gamma(type, depth + 4) * size + gamma(type, 4 * depth) * (most - least) +
+                             static_cast<Wide>(depth) * format_of(type).min_denormal());
+  };
+  return within_range(type, hull(type, mean_of(terms.low), mean_of(terms.high)));
+}
+
 /// The sum of squared deviations, by the bound of Chan, Golub and LeVeque for updating methods.
 Estimate squared_deviations(DType type, const Terms& terms) {
   const Values values = terms.low;
@@ -183,7 +255,7 @@ Estimate squared_deviations(DType type, const Terms& terms) {
 }
 
 /// var, or std.
-Range spread_of(const Stage& stage, const Terms& terms) {
+Range spread_of(const Stage& stage, const Terms& terms, double eps) {
   const DType type = stage.acc_dtype;
   const Specials low(terms.low);
   const Specials high(terms.high);
@@ -192,29 +264,45 @@ Range spread_of(const Stage& stage, const Terms& terms) {
     return Range::only_nan();
   }
   if (low.infinity() || high.infinity()) return {Number::of_real(0), highest(type), true};
+  if (std::isnan(eps)) return Range::only_nan();
   const double count = round_to(type, static_cast<Wide>(terms.low.size()));
   const double divisor = round_to(type, std::max(count - round_to(type, stage.correction), 0.0));
   const Estimate deviations = squared_deviations(type, terms);
   if (divisor == 0) {
     if (deviations.most == 0) return Range::only_nan();
-    return {highest(type), highest(type), deviations.least == 0};
+    return {highest(type), highest(type), deviations.least == 0 || eps == -kInfinity};
   }
   const Estimate variance{deviations.least / divisor, deviations.most / divisor};
-  return (stage.op == Op::kStd ? variance.root() : variance).rounded(type, gamma(type, 2));
+  if (stage.op == Op::kStd) return root_with(type, variance, eps, stage.correction == 0);
+  return variance.rounded(type, gamma(type, 2));
 }
 
-Range norm(DType type, Values magnitudes) {
-  const Specials specials(magnitudes);
-  if (specials.nan) return Range::only_nan();
-  if (specials.infinity()) return only_real(kInfinity);
+/// The sum of the squares of finite magnitudes.
+Estimate squares_of(DType type, Values magnitudes) {
   const Wide squares = sum_of(type, magnitudes, [](auto x) { return x * x; });
   // The squares of small whole numbers add up exactly, so that one missing element shows.
   const bool is_exact =
       squares <= std::ldexp(1, format_of(type).digits) &&
       std::ranges::all_of(magnitudes, [](Number x) { return x.real() == std::floor(x.real()); });
   const Wide error = is_exact ? 0 : gamma(type, merge_depth(magnitudes) + 1) * squares;
+  return {squares - error, squares + error};
+}
+
+Range norm(DType type, Values magnitudes) {
+  const Specials specials(magnitudes);
+  if (specials.nan) return Range::only_nan();
+  if (specials.infinity()) return only_real(kInfinity);
   // A root that is all but a tie may go either way.
-  return Estimate{squares - error, squares + error}.root().rounded(type, gamma(type, 1) / 256);
+  return squares_of(type, magnitudes).root().rounded(type, gamma(type, 1) / 256);
+}
+
+Range root_mean_square(DType type, Values magnitudes, double eps) {
+  const Specials specials(magnitudes);
+  if (specials.nan || magnitudes.empty()) return Range::only_nan();
+  if (specials.infinity()) return only_real(kInfinity + eps);
+  const double count = round_to(type, static_cast<Wide>(magnitudes.size()));
+  const Estimate squares = squares_of(type, magnitudes);
+  return root_with(type, {squares.least / count, squares.most / count}, eps, true);
 }
 
 Range log_sum_exp(DType type, Values values) {
@@ -357,7 +445,12 @@ Range exact_fold(DType type, const Terms& terms, uint64_t identity, Combine comb
 
 }  // namespace
 
-Range bound_reduction(const Stage& stage, const Terms& terms) {
+Range bound_mean(DType type, const Terms& terms, const Range& count) {
+  return monotone(type, terms,
+                  [&](DType, Values values) { return float_mean(type, values, count); });
+}
+
+Range bound_reduction(const Stage& stage, const Terms& terms, double eps) {
   const DType type = stage.acc_dtype;
   switch (stage.op) {
     case Op::kSum:
@@ -369,12 +462,17 @@ Range bound_reduction(const Stage& stage, const Terms& terms) {
     case Op::kAll:
       return terms.low.empty() ? Range::only({1}) : monotone(type, terms, least);
     case Op::kMean:
-      return apply(ExprKind::kDivide, type, sum(type, terms),
-                   only_real(round_to(type, static_cast<Wide>(terms.low.size()))));
+      return bound_mean(type, terms, Range::only({terms.low.size()}));
+    case Op::kCenter:
+      return center_of(type, terms);
     case Op::kNorm1:
       return sum(type, Magnitudes(type, terms).terms());
     case Op::kNorm2:
       return monotone(type, Magnitudes(type, terms).terms(), norm);
+    case Op::kRms:
+      return monotone(type, Magnitudes(type, terms).terms(), [=](DType, Values magnitudes) {
+        return root_mean_square(type, magnitudes, eps);
+      });
     case Op::kProd:
       return is_float(type) ? float_product(type, terms)
                             : exact_fold(type, terms, 1, std::multiplies());
@@ -390,7 +488,7 @@ Range bound_reduction(const Stage& stage, const Terms& terms) {
       return winners(type, terms.low, terms.high, std::greater());
     case Op::kVar:
     case Op::kStd:
-      return spread_of(stage, terms);
+      return spread_of(stage, terms, eps);
     case Op::kLogSumExp:
       return monotone(type, terms, log_sum_exp);
     case Op::kBitAnd:

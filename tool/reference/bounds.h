@@ -24,6 +24,10 @@ struct Terms {
 
 /// What a built-in op may give, as Stage::result_type, in any order of at most kMaxMergeDepth
 /// merges. docs/verification.md derives the bounds.
-Range bound_reduction(const Stage& stage, const Terms& terms);
+/// `eps` is the value of Stage::eps.
+Range bound_reduction(const Stage& stage, const Terms& terms, double eps = 0);
+
+/// The same for a mean that divides by any of `count`, which are i64.
+Range bound_mean(DType type, const Terms& terms, const Range& count);
 
 }  // namespace foldsmith

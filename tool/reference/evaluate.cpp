@@ -81,6 +81,8 @@ void apply_to_floats(ExprKind kind, Loop<T> loop) {
       return loop([](T a) { return -a; });
     case kAbs:
       return loop([](T a) { return std::abs(a); });
+    case kSign:
+      return loop([](T a) { return static_cast<T>((0 < a) - (a < 0)); });
     case kAdd:
       return loop([](T a, T b) { return a + b; });
     case kSubtract:
@@ -109,6 +111,16 @@ void apply_to_floats(ExprKind kind, Loop<T> loop) {
       return loop([](T a) { return std::trunc(a); });
     case kRound:
       return loop([](T a) { return std::nearbyint(a); });
+    case kLdexp:
+      // A range of exponents may hold values that no kernel can give.
+      return loop([](T a, T b) {
+        return std::ldexp(a,
+                          static_cast<int>(std::fmin(std::fmax(b, -kMostExponent), kMostExponent)));
+      });
+    case kIlogb:
+      return loop([](T a) {
+        return a == 0 ? INT32_MIN : std::isfinite(a) ? std::ilogb(a) : INT32_MAX;
+      });
     case kIsNan:
       return loop([](T a) { return std::isnan(a); });
     case kIsInf:
@@ -148,6 +160,8 @@ void apply_to_integers(ExprKind kind, Loop<T> loop) {
       return loop([](T a) { return wrapping_negate(a); });
     case kAbs:
       return loop([](T a) { return a > 0 ? a : wrapping_negate(a); });
+    case kSign:
+      return loop([](T a) { return static_cast<T>(a > 0 ? 1 : a == 0 ? 0 : -1); });
     case kAdd:
       return loop([](Bits a, Bits b) { return static_cast<T>(a + b); });
     case kSubtract:
@@ -210,6 +224,16 @@ T approximate_in(ExprKind kind, T x, T y) {
       return std::sin(x);
     case kCos:
       return std::cos(x);
+    case kHypot:
+      return std::hypot(x, y);
+    case kSigmoid:
+      return 1 / (1 + std::exp(-x));
+    case kSilu:
+      return std::max(x, std::numeric_limits<T>::lowest()) / (1 + std::exp(-x));
+    case kGelu:
+      return std::max(x, std::numeric_limits<T>::lowest()) / 2 * std::erfc(-x / std::sqrt(T{2}));
+    case kSoftplus:
+      return std::max(x, T{0}) + std::log1p(std::exp(-std::abs(x)));
     default:
       throw std::logic_error("the reference lacks a function");
   }
@@ -243,7 +267,8 @@ void evaluate_block(const Expr& expr, const LeafValues& leaves, size_t first,
 
 }  // namespace
 
-// The limits of OpenCL C's full profile, which AMD's device library is written to meet.
+// The limits of OpenCL C's full profile, which AMD's device library is written to meet. The
+// functions that it lacks add up the errors of their steps.
 int allowed_ulps(ExprKind kind) {
   switch (kind) {
     case kLog1p:
@@ -256,11 +281,17 @@ int allowed_ulps(ExprKind kind) {
       return 3;
     case kSin:
     case kCos:
+    case kHypot:
       return 4;
     case kTanh:
+    case kSigmoid:
+    case kSoftplus:
       return 5;
+    case kSilu:
+      return 8;
     case kPow:
     case kErf:
+    case kGelu:
       return 16;
     default:
       return 0;
@@ -296,7 +327,7 @@ void apply(const TypedOperation& node, const Operands& operands, std::span<Numbe
   }
   if (allowed_ulps(node.kind) > 0) {
     for (size_t i = 0; i < results.size(); ++i) {
-      const double y = node.kind == kPow ? operands[1][i].real() : 0;
+      const double y = node.kind == kPow || node.kind == kHypot ? operands[1][i].real() : 0;
       const double value = approximate_in(node.kind, operands[0][i].real(), y);
       results[i] = Number::of_real(type == DType::kF32 ? static_cast<float>(value) : value);
     }

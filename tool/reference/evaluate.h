@@ -17,7 +17,8 @@ int allowed_ulps(ExprKind kind);
 /// Whether a cast changes no value.
 bool keeps_every_value(DType to, DType from);
 
-/// A function with allowed_ulps(), in a higher precision than `type`. Only kPow reads `y`.
+/// A function with allowed_ulps(), in a higher precision than `type`. Only kPow and kHypot read
+/// `y`.
 long double approximate(ExprKind kind, DType type, double x, double y);
 
 /// An expression node, other than a leaf, apart from its operands.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <functional>
+#include <limits>
 #include <stdexcept>
 #include <vector>
 
@@ -100,26 +102,86 @@ T sum(const Row& row, Term term) {
   return reduce_in_order(row, T{0}, lift, std::plus()) + T{0};
 }
 
+/// Takes back a result that only rounding has taken to infinity.
 template <typename T>
-T variance(const Row& row, double correction) {
-  struct Moments {
-    T count;
-    T mean;
-    T deviations;
+T at_most_greatest(long double value) {
+  const long double most = std::numeric_limits<T>::max();
+  return static_cast<T>(std::isfinite(value) ? std::clamp(value, -most, most) : value);
+}
+
+/// Its sum has the digits of T, and no greatest exponent.
+template <typename T>
+T mean(const Row& row) {
+  const auto count = static_cast<T>(row.count());
+  if (const T plain = sum<T>(row, std::identity()); std::isfinite(plain)) return plain / count;
+  const auto unit_for = [](long double size) {
+    return size < std::numeric_limits<T>::max() / 4 ? 1.0L : 0x1p64L;
   };
-  const auto lift = [](Number value) {
-    const T x = static_cast<T>(value.real());
-    return Moments{1, x, x - x};  // NOLINT(misc-redundant-expression): NaN unless x is finite.
+  const auto add = [&](long double a, long double b) {
+    const long double unit = unit_for(std::max(std::abs(a), std::abs(b)));
+    return (static_cast<T>(a / unit) + static_cast<T>(b / unit)) * unit;
   };
-  const auto combine = [](Moments a, Moments b) {
+  const long double total =
+      reduce_in_order(row, 0.0L, [](Number x) -> long double { return x.real(); }, add) + 0;
+  const long double unit = unit_for(std::abs(total));
+  return at_most_greatest<T>(static_cast<T>(total / unit) / count * unit);
+}
+
+template <typename T>
+struct Spread {
+  T count;
+  T mean;
+  T squares;
+};
+
+/// The squares that the op adds up, of the terms as `scale` gives them.
+template <typename T, typename Scale>
+Spread<T> add_squares(const Row& row, Op op, Scale scale) {
+  if (op == Op::kNorm2 || op == Op::kRms) {
+    return {0, 0, sum<T>(row, [&](T x) { return scale(x) * scale(x); })};
+  }
+  const auto lift = [&](Number value) {
+    const T x = scale(static_cast<T>(value.real()));
+    return Spread<T>{1, x, x - x};  // NOLINT(misc-redundant-expression): NaN unless x is finite.
+  };
+  const auto combine = [](Spread<T> a, Spread<T> b) {
     const T count = a.count + b.count;
     const T share = b.count / count;
     const T gap = b.mean - a.mean;
-    return Moments{count, a.mean + gap * share,
-                   (a.deviations + b.deviations) + (gap * (a.count * share)) * gap};
+    return Spread<T>{count, a.mean + gap * share,
+                     (a.squares + b.squares) + (gap * (a.count * share)) * gap};
   };
-  const T divisor = std::max(static_cast<T>(row.count()) - static_cast<T>(correction), T{0});
-  return reduce_in_order(row, Moments{0, 0, NAN}, lift, combine).deviations / divisor;
+  return reduce_in_order(row, Spread<T>{0, 0, NAN}, lift, combine);
+}
+
+/// norm2, rms, center, var or std.
+template <typename T>
+T from_squares(const Stage& stage, const Row& row, T eps) {
+  constexpr bool kIsF32 = sizeof(T) == 4;
+  constexpr T kLeastNormal = std::numeric_limits<T>::min();
+  const Op op = stage.op;
+  const auto count = static_cast<T>(op == Op::kNorm2 ? row.values.size() : row.count());
+  const T divisor = std::max(count - static_cast<T>(stage.correction), T{0});
+  Spread<T> total = add_squares<T>(row, op, std::identity());
+  int shift = 0;
+  if (!std::isfinite(total.squares)) {
+    shift = kIsF32 ? 96 : 600;
+    total = add_squares<T>(row, op, [=](T x) {
+      return std::abs(x) < (kIsF32 ? 0x1p30 : 0x1p400) ? 0 : std::ldexp(x, -shift);
+    });
+  } else if (total.squares < divisor * kLeastNormal && eps < kLeastNormal && op != Op::kCenter) {
+    shift = kIsF32 ? -96 : -600;
+    total = add_squares<T>(row, op, [=](T x) {
+      return std::abs(x) < (kIsF32 ? 0x1p-16 : 0x1p-400) ? std::ldexp(x, -shift) : 0;
+    });
+  }
+  if (op == Op::kNorm2) return std::ldexp(std::sqrt(total.squares), shift);
+  if (op == Op::kVar) return std::ldexp(total.squares / divisor, 2 * shift);
+  const T scaled = op == Op::kCenter
+                       ? total.mean + total.squares * -T{0}
+                       : std::sqrt(total.squares / divisor + std::ldexp(eps, -2 * shift));
+  const long double result = std::ldexp(static_cast<long double>(scaled), shift);
+  return stage.correction == 0 ? at_most_greatest<T>(result) : static_cast<T>(result);
 }
 
 /// min, max or absmax, which here tell the zeros apart.
@@ -135,24 +197,23 @@ Number extreme(const Row& row, Op op) {
 }
 
 template <typename T>
-std::optional<Number> reduce_floats(const Stage& stage, const Row& row) {
-  const auto plain = [](T x) { return x; };
+std::optional<Number> reduce_floats(const Stage& stage, const Row& row, double eps) {
   switch (stage.op) {
     case Op::kSum:
-      return Number::of_real(sum<T>(row, plain));
+      return Number::of_real(sum<T>(row, std::identity()));
     case Op::kMean:
-      return Number::of_real(sum<T>(row, plain) / static_cast<T>(row.count()));
+      return Number::of_real(mean<T>(row));
     case Op::kNorm1:
       return Number::of_real(sum<T>(row, [](T x) { return std::abs(x); }));
-    case Op::kNorm2:
-      return Number::of_real(std::sqrt(sum<T>(row, [](T x) { return x * x; })));
     case Op::kProd:
       return Number::of_real(reduce_in_order(
           row, T{1}, [](Number x) { return static_cast<T>(x.real()); }, std::multiplies()));
+    case Op::kNorm2:
+    case Op::kRms:
+    case Op::kCenter:
     case Op::kVar:
-      return Number::of_real(variance<T>(row, stage.correction));
     case Op::kStd:
-      return Number::of_real(std::sqrt(variance<T>(row, stage.correction)));
+      return Number::of_real(from_squares(stage, row, static_cast<T>(eps)));
     case Op::kMin:
     case Op::kMax:
     case Op::kAbsMax:
@@ -165,9 +226,10 @@ std::optional<Number> reduce_floats(const Stage& stage, const Row& row) {
 
 }  // namespace
 
-std::optional<Number> portable_reduction(const Stage& stage, Values terms, Values kept) {
-  if (stage.acc_dtype == DType::kF32) return reduce_floats<float>(stage, {terms, kept});
-  if (stage.acc_dtype == DType::kF64) return reduce_floats<double>(stage, {terms, kept});
+std::optional<Number> portable_reduction(const Stage& stage, Values terms, Values kept,
+                                         double eps) {
+  if (stage.acc_dtype == DType::kF32) return reduce_floats<float>(stage, {terms, kept}, eps);
+  if (stage.acc_dtype == DType::kF64) return reduce_floats<double>(stage, {terms, kept}, eps);
   return std::nullopt;
 }
 

@@ -103,6 +103,14 @@ Range apply_periodic(const TypedOperation& operation, const Range& x) {
   return result;
 }
 
+/// silu and gelu fall to one least value, and rise from there.
+Range apply_dipping(const TypedOperation& operation, const Range& x) {
+  const double lowest_at = operation.kind == kSilu ? -1.2784645427610738 : -0.7517915246935645;
+  const Range ends = apply_at_extremes(operation, {x});
+  if (!(x.low.real() < lowest_at && lowest_at < x.high.real())) return ends;
+  return hull(operation.type, ends, approximately(operation, lowest_at));
+}
+
 /// Whether an operation on integers can wrap or jump between the extremes of its operands.
 bool may_jump(const TypedOperation& operation, const Ranges& in) {
   const DType type = operation.operand_type;
@@ -136,6 +144,7 @@ Range apply_to_ranges(const TypedOperation& operation, const Ranges& in) {
   }
   const DType type = operation.operand_type;
   if (operation.kind == kSin || operation.kind == kCos) return apply_periodic(operation, in[0]);
+  if (operation.kind == kSilu || operation.kind == kGelu) return apply_dipping(operation, in[0]);
   const bool may_meet = contains(type, in[0], in[1].low) || contains(type, in[1], in[0].low);
   if (((operation.kind == kEqual || operation.kind == kNotEqual) && may_meet) ||
       (operation.kind == kPow && std::signbit(in[0].low.real()) && !in[1].is_single()) ||

@@ -45,7 +45,7 @@ Range convert(const Range& range, DType from, DType to);
 Range apply(ExprKind kind, DType type, const Range& a, const Range& b = {});
 Range apply_to_ranges(const TypedOperation& operation, const std::array<Range, 3>& in);
 
-/// What a function with allowed_ulps() may give near these operands. Only kPow reads `y`.
+/// What a function with allowed_ulps() may give near these operands. Only kPow and kHypot read `y`.
 Range approximately(const TypedOperation& operation, double x, double y = 0);
 
 /// The range of a leaf other than a literal.

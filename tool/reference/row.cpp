@@ -15,6 +15,8 @@ std::optional<Number> neutral_term(const Stage& stage) {
   const auto whole = [=](int64_t x) { return convert(Number::of_integer(x), DType::kI64, type); };
   switch (stage.op) {
     case Op::kMean:
+    case Op::kCenter:
+    case Op::kRms:
     case Op::kVar:
     case Op::kStd:
     case Op::kArgMin:
@@ -78,9 +80,9 @@ Range reduce_doubtful(const Stage& stage, const Terms& terms, const Terms& kept)
   }
   const DType type = stage.acc_dtype;
   if (stage.op == Op::kMean) {
-    const Range sum =
-        reduce_doubtful({.op = Op::kSum, .acc_dtype = type, .result_type = type}, terms, kept);
-    return apply(ExprKind::kDivide, type, sum, convert(count_kept(kept), DType::kI64, type));
+    const KeptTerms some(type, terms, kept, Number::of_real(0));
+    return some.may_be_nan() ? Range::anything(type)
+                             : bound_mean(type, some.terms(), count_kept(kept));
   }
   const std::optional<Number> neutral = neutral_term(stage);
   const KeptTerms some(type, terms, kept, neutral);
@@ -97,7 +99,8 @@ Range count_kept(const Terms& kept) {
   return kept.is_exact() ? Range::only(count(kept.low)) : Range{count(kept.low), count(kept.high)};
 }
 
-Range reduce_row(const Stage& stage, bool portable, const Terms& terms, const Terms& kept) {
+Range reduce_row(const Stage& stage, bool portable, const Terms& terms, const Terms& kept,
+                 double eps) {
   const Range count = stage.where ? count_kept(kept) : Range::only({terms.low.size()});
   if (!count.is_single()) return reduce_doubtful(stage, terms, kept);
   if (count.low.bits == 0 && selects(stage.op)) {
@@ -105,11 +108,13 @@ Range reduce_row(const Stage& stage, bool portable, const Terms& terms, const Te
   }
   const bool keeps_all = count.low.bits == terms.low.size();
   if (portable && terms.is_exact()) {
-    const auto promised = portable_reduction(stage, terms.low, keeps_all ? Terms().low : kept.low);
+    const auto promised =
+        portable_reduction(stage, terms.low, keeps_all ? Terms().low : kept.low, eps);
     if (promised) return Range::only(*promised);
   }
-  if (keeps_all) return bound_reduction(stage, terms);
-  const Range result = bound_reduction(stage, KeptTerms(stage.acc_dtype, terms, kept, {}).terms());
+  if (keeps_all) return bound_reduction(stage, terms, eps);
+  const Range result =
+      bound_reduction(stage, KeptTerms(stage.acc_dtype, terms, kept, {}).terms(), eps);
   if (!is_arg_op(stage.op)) return result;
   return {place_of_kept(kept, result.low), place_of_kept(kept, result.high)};
 }

@@ -10,6 +10,8 @@ Range count_kept(const Terms& kept);
 
 /// What a built-in op may give for one row, as Stage::result_type. `kept` has the stage's `where`
 /// for each term, if it has one. Of a `portable` kernel, this is the value that its order promises.
-Range reduce_row(const Stage& stage, bool portable, const Terms& terms, const Terms& kept);
+/// `eps` is the value of Stage::eps.
+Range reduce_row(const Stage& stage, bool portable, const Terms& terms, const Terms& kept,
+                 double eps = 0);
 
 }  // namespace foldsmith

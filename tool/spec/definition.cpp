@@ -68,6 +68,7 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
     }
   }
   if (output.correction != 0) text += fmt::format("correction = {}\n", output.correction);
+  if (output.eps && draft.eps) text += fmt::format("eps = \"{}\"\n", to_text(*draft.eps));
   for (size_t i = 0; i < output.state.size(); ++i) {
     const FieldDraft& field = draft.state[i];
     text += fmt::format(

@@ -137,25 +137,31 @@ std::string quote(std::string_view text) {
   return "'" + printable(text.substr(0, end)) + "...'";
 }
 
-std::string_view closest(std::string_view word, std::span<const std::string_view> candidates) {
+std::vector<std::string_view> closest(std::string_view word,
+                                      std::span<const std::string_view> candidates) {
   if (word.size() > 3 * kMaxNameLength) return {};
   const std::string typed = lower_case(word);
-  std::string_view best;
-  size_t least = std::min<size_t>((word.size() + 1) / 3, 3) + 1;
+  std::vector<std::string_view> best;
+  size_t least = std::min<size_t>((word.size() + 1) / 3, 3);
   for (const std::string_view candidate : candidates) {
-    if (candidate.size() >= word.size() + least) continue;
-    if (const size_t distance = edit_distance(typed, lower_case(candidate)); distance < least) {
-      least = distance;
-      best = candidate;
-    }
+    if (candidate.size() > word.size() + least) continue;
+    const size_t distance = edit_distance(typed, lower_case(candidate));
+    if (distance < least) best.clear();
+    if (distance <= least && std::ranges::count(best, candidate) == 0) best.push_back(candidate);
+    least = std::min(least, distance);
   }
   return best;
 }
 
 std::string suggest(std::string_view word, std::span<const std::string_view> candidates) {
-  constexpr size_t kMostListed = 40;
-  if (const std::string_view best = closest(word, candidates); !best.empty()) {
-    return fmt::format("; did you mean {}?", quote(best));
+  constexpr size_t kMostListed = 48;
+  constexpr size_t kMostGuessed = 4;
+  if (const auto best = closest(word, candidates); !best.empty() && best.size() <= kMostGuessed) {
+    std::string names;
+    for (const std::string_view& name : best) {
+      names += (names.empty() ? "" : &name == &best.back() ? " or " : ", ") + quote(name);
+    }
+    return fmt::format("; did you mean {}?", names);
   }
   if (candidates.empty() || candidates.size() > kMostListed) return "";
   if (candidates.size() == 1) return fmt::format("; expected {}", candidates.front());

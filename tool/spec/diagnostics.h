@@ -35,6 +35,10 @@ class Diagnostics {
   /// Throws this error, and after it those noted so far. Checking on without what lies past a limit
   /// would find errors that are not there.
   [[noreturn]] void past_limit(Offset at, std::string message);
+  /// An error in a spec. A fat binary that holds such a kernel was built all the same, and opens.
+  void refuse_to_build(Offset at, std::string message) {
+    if (!is_built) error(at, std::move(message));
+  }
   bool has_error_at(Offset at) const;
   bool has_errors() const { return !errors_.empty(); }
   /// Throws SourceError if there are errors: each with its line and a caret, in the file's order.
@@ -44,6 +48,8 @@ class Diagnostics {
   void warning(Offset at, std::string message);
   /// In the form of errors, with a newline at the end; empty if there are none.
   std::string warnings() const;
+
+  bool is_built = false;  ///< The text is a kernel's definition, from a fat binary.
 
  private:
   using Notes = std::vector<std::pair<Offset, std::string>>;
@@ -63,8 +69,9 @@ class Diagnostics {
 /// A user's text in quotes, cut short and made safe for a terminal.
 std::string quote(std::string_view text);
 
-/// The candidate that `word` is most likely a misspelling of; empty if none is close.
-std::string_view closest(std::string_view word, std::span<const std::string_view> candidates);
+/// The candidates that `word` is most likely a misspelling of; none if none is close.
+std::vector<std::string_view> closest(std::string_view word,
+                                      std::span<const std::string_view> candidates);
 
 /// "; did you mean 'sum'?", or else "; expected " and the candidates, if there are any.
 std::string suggest(std::string_view word, std::span<const std::string_view> candidates);

@@ -68,6 +68,7 @@ struct OutputDraft {
   std::optional<Located<DType>> out_dtype;
   bool takes_kernel_dtype = false;  ///< `out_dtype` is set once the kernel's list is expanded.
   double correction = 0;
+  std::optional<Syntax> eps;
   std::vector<FieldDraft> state;
   bool stored = true;
   size_t position = 0;  ///< Among the stored outputs, as they were written.

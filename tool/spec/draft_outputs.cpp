@@ -19,6 +19,7 @@ bool applies(std::string_view key, std::optional<Op> op) {
   if (key == "map") return is_built_in_op(*op);
   if (key == "acc_dtype") return is_built_in_op(*op) && !tests_truth(*op);
   if (key == "correction") return info_of(*op).takes_correction;
+  if (key == "eps") return info_of(*op).takes_eps;
   if (key == "k" || key == "by" || key == "largest") return is_top_k(*op);
   return key != "state" || op == Op::kCustom;
 }
@@ -32,7 +33,7 @@ bool inherits(std::string_view key, std::optional<Op> op) {
 /// Whether the key, on a kernel with `outputs`, is a default for them.
 bool is_default_for_outputs(std::string_view key) {
   return key == "map" || key == "where" || key == "acc_dtype" || key == "out_dtype" ||
-         key == "correction" || key == "k" || key == "by" || key == "largest";
+         key == "correction" || key == "eps" || key == "k" || key == "by" || key == "largest";
 }
 
 class OutputReader {
@@ -159,6 +160,7 @@ class OutputReader {
       output.acc_dtype.reset();
     }
     if (const Node* correction = setting(table, "correction")) read_correction(*correction, output);
+    if (const Node* eps = setting(table, "eps")) read_eps(*eps, output);
     if (is(Op::kCustom)) {
       if (const Node* state = require(table, "state", diagnostics_)) read_state(*state, output);
     } else if (table.find("state") != nullptr) {
@@ -292,6 +294,19 @@ class OutputReader {
       output.correction = std::abs(value);
     } else {
       diagnostics_.error(node.at, "'correction' must be a finite number of at least 0");
+    }
+  }
+
+  void read_eps(const Node& node, OutputDraft& output) {
+    using enum Syntax::Kind;
+    Syntax eps = read_expression(node, diagnostics_);
+    if (eps.kind == kInteger || eps.kind == kReal ||
+        (eps.kind == kName &&
+         std::ranges::count(draft_.scalars, eps.name, &ScalarDraft::name) != 0)) {
+      output.eps = std::move(eps);
+    } else if (eps.kind != kInvalid) {
+      diagnostics_.error(node.at,
+                         "'eps' must be a number of at least 0, or the name of one of 'scalars'");
     }
   }
 

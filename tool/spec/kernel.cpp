@@ -54,21 +54,47 @@ DType default_result(Op op, DType accumulator, std::optional<DType> operand) {
   return yields(op, Yield::kMagnitude) ? unsigned_twin(type) : type;
 }
 
-/// With no elements, a min or max leaves the identity of its accumulator, which would wrap in a
-/// narrower integer type. This gives that type's own.
-Expr with_identity_of(DType type, Op op, Expr acc) {
-  const DType wide = acc.type;
-  const bool is_narrower = is_integer(type) && is_integer(wide) && size_of(type) < size_of(wide) &&
-                           holds_all(wide, type);
-  if (!is_narrower || (op != Op::kMin && op != Op::kMax)) return acc;
-  const int64_t highest = (int64_t{1} << (8 * size_of(type) - (is_signed(type) ? 1 : 0))) - 1;
-  const int64_t lowest = is_signed(type) ? -highest - 1 : 0;
+/// The least or greatest value of an integer type or bool.
+int64_t end_of(DType type, bool is_least) {
+  const int digits = type == DType::kBool ? 1 : 8 * size_of(type) - (is_signed(type) ? 1 : 0);
+  const auto greatest = static_cast<int64_t>(~uint64_t{0} >> (64 - digits));
+  return !is_least ? greatest : is_signed(type) ? ~greatest : 0;
+}
+
+/// With no elements, an integer min or max leaves the identity of its accumulator. This notes that
+/// in `acc`, or gives it the identity of a narrower type that holds all its elements.
+void note_identity(Value& acc, bool is_least) {
+  const DType wide = acc.expr.type;
+  const DType type = acc.stored_type();
+  const bool is_narrower =
+      is_integer(type) && size_of(type) < size_of(wide) && holds_all(wide, type);
+  acc.identity = {end_of(is_narrower ? type : wide, is_least), is_least};
+  if (!is_narrower) return;
   const DType common = wide == DType::kU64 ? wide : DType::kI64;
-  const Expr identity{.type = common, .integer = op == Op::kMin ? highest : lowest};
-  return convert({op == Op::kMin ? ExprKind::kMin : ExprKind::kMax,
-                  common,
-                  {convert(std::move(acc), common), identity}},
-                 wide);
+  const Expr identity{.type = common, .integer = acc.identity->value};
+  acc.expr = convert({is_least ? ExprKind::kMax : ExprKind::kMin,
+                      common,
+                      {convert(std::move(acc.expr), common), identity}},
+                     wide);
+}
+
+/// An identity would wrap in a type that does not hold it, so it becomes that type's own. For an
+/// index in an unsigned type that is all ones, since 0 is the first element's.
+void fit_identity(Value& value, DType type) {
+  if (!value.identity || is_float(type) || !is_integer(value.expr.type)) return;
+  const DType from = value.expr.type;
+  const auto [old, is_least] = *value.identity;
+  const bool is_index = value.position && value.position->is_index;
+  const int64_t own = end_of(type, is_least && !(is_index && is_unsigned(type)));
+  if (is_index && (!is_least || is_unsigned(type)))
+    value.position->least = std::min<int64_t>(value.position->least, -1);
+  const bool is_beyond =
+      is_least ? old < end_of(type, true) : static_cast<uint64_t>(old) > static_cast<uint64_t>(own);
+  if (!is_beyond) return;
+  const Expr is_identity{
+      ExprKind::kEqual, DType::kBool, {value.expr, {.type = from, .integer = old}}};
+  value.expr = {ExprKind::kSelect, from, {is_identity, {.type = from, .integer = own}, value.expr}};
+  value.identity = Identity{own, own <= 0};
 }
 
 /// -1 for an index. Else the value that ranks last, among those that the result's default type
@@ -79,10 +105,17 @@ Expr vacant_value(const Stage& stage, const std::optional<Value>& acc) {
   const bool is_least = stage.ranking.largest;
   if (is_float(vacant.type)) return {.type = vacant.type, .real = is_least ? -HUGE_VAL : HUGE_VAL};
   const DType type = holds_all(vacant.type, acc->stored_type()) ? acc->stored_type() : vacant.type;
-  const int digits = type == DType::kBool ? 1 : 8 * size_of(type) - (is_signed(type) ? 1 : 0);
-  const auto greatest = static_cast<int64_t>(~uint64_t{0} >> (64 - digits));
-  vacant.integer = !is_least ? greatest : is_signed(type) ? ~greatest : 0;
+  vacant.integer = end_of(type, is_least);
   return vacant;
+}
+
+/// Whether the expression gives nothing but 0 and 1, so that its sum is a count.
+bool is_indicator(const Expr& expr) {
+  if (expr.type == DType::kBool) return true;
+  if (expr.kind == ExprKind::kCast) return is_indicator(expr.operands[0]);
+  if (expr.kind == ExprKind::kSelect)
+    return is_indicator(expr.operands[1]) && is_indicator(expr.operands[2]);
+  return expr.kind == ExprKind::kLiteral && is_integer(expr.type) && (expr.integer & ~1) == 0;
 }
 
 std::optional<Value> total_of_ranks(const std::optional<Value>& acc) {
@@ -195,6 +228,11 @@ class KernelChecker {
       if (output.ranks()) {
         output.ranking = check_ranking(draft, output.map);
         output.vacant = vacant_value(output, own.front().value);
+        if (std::optional<Value>& acc = own.front().value; acc && may_keep_none(draft) &&
+                                                           !is_arg_op(output.op) &&
+                                                           is_integer(output.vacant.type)) {
+          acc->identity = {output.vacant.integer, output.ranking.largest};
+        }
         own.push_back({std::string(kTotalOfRanks), total_of_ranks(own.front().value)});
       }
     }
@@ -261,17 +299,30 @@ class KernelChecker {
     if (operand->expr.type == DType::kBool) operand->storage = DType::kBool;
     output.map = convert_implicitly(*operand, *accumulator);
     if (info_of(op).takes_correction) output.correction = draft.correction;
+    if (info_of(op).takes_eps && draft.eps) {
+      const std::optional<Value> eps = check_in(Context::kCombine, *draft.eps, accumulator);
+      if (eps) output.eps = convert_implicitly(*eps, *accumulator);
+    }
     Value acc = leaf(ExprKind::kAcc, output.result_type);
     acc.non_negative = (is_arg_op(op) && !may_keep_none(draft)) || yields(op, Yield::kCount);
     if (selects(op) && is_integer(*accumulator)) {
       limit(*operand, *accumulator, "the accumulator of " + quote(output.name), op_at);
       acc.position = operand->position;
     }
-    if (is_arg_op(op)) acc.position = kReachOfIndex;
+    if (is_arg_op(op)) {
+      acc.position = kReachOfIndex;
+      acc.position->least = may_keep_none(draft) ? -1 : 0;
+    }
     if (yields(op, Yield::kCount)) acc.position = kReachOfCount;
-    const DType storage = default_result(op, *accumulator, operand->storage);
-    if (may_keep_none(draft)) acc.expr = with_identity_of(storage, op, std::move(acc.expr));
-    return stored_as(storage, std::move(acc));
+    if (op == Op::kSum && is_integer(*accumulator) && is_indicator(output.map)) {
+      acc.position = kReachOfCount;
+      limit(acc, *accumulator, "the accumulator of " + quote(output.name), op_at);
+    }
+    acc.storage = default_result(op, *accumulator, operand->storage);
+    if (may_keep_none(draft) && is_integer(*accumulator) && (op == Op::kMin || op == Op::kMax)) {
+      note_identity(acc, op == Op::kMax);
+    }
+    return acc;
   }
 
   bool fits(const OutputDraft& draft, Located<Op> op, DType accumulator, const Value& operand) {
@@ -369,12 +420,13 @@ class KernelChecker {
       if (output.out_dtype == DType::kF64 && !draft.out_dtype) value = check(true);
     }
     if (value) {
+      if (draft.stored) fit_identity(*value, output.out_dtype);
       output.finish = std::move(value->expr);
       drop_widening(output.finish);
-      check_index_fits(draft, output);
       result = stored_as(result_storage(output.out_dtype),
                          leaf(ExprKind::kStage, output.finish.type, 0, kernel_.stages.size()));
       result->position = value->position;
+      result->identity = value->identity;
       if (draft.stored) {
         limit(*value, output.out_dtype, "output " + quote(draft.name),
               draft.out_dtype ? draft.out_dtype->at : draft.at);
@@ -393,19 +445,6 @@ class KernelChecker {
 
   void limit(const Value& value, DType type, const std::string& holder, Offset at) {
     limit_count(value, type, holder, at, least_count(draft_.space), kernel_, diagnostics_);
-  }
-
-  void check_index_fits(const OutputDraft& draft, const Stage& output) {
-    const DType type = output.out_dtype;
-    const uint64_t count = least_count(draft_.space);
-    if (!draft.out_dtype || !is_arg_op(output.op) || output.finish.kind != ExprKind::kAcc ||
-        !is_integer(type) || size_of(type) == 8) {
-      return;
-    }
-    if (count > uint64_t{1} << (8 * size_of(type) - (is_signed(type) ? 1 : 0))) {
-      diagnostics_.error(draft.out_dtype->at,
-                         fmt::format("{} cannot hold an index of {}", name_of(type), count - 1));
-    }
   }
 
   const KernelDraft& draft_;

@@ -22,21 +22,32 @@ std::optional<int64_t> small_literal(const Value& value) {
 std::optional<Reach> greater(std::optional<Reach> a, std::optional<Reach> b) {
   if (!a || !b) return a ? a : b;
   if (a->extent != b->extent) return a->is_index ? a : b;
-  return Reach{std::max(a->past_count, b->past_count), a->is_index || b->is_index, a->extent};
+  return Reach{std::max(a->past_count, b->past_count), a->is_index || b->is_index, a->extent,
+               std::min(a->least, b->least)};
 }
 
 std::optional<Reach> moved(std::optional<Reach> position, int64_t by) {
-  if (position) position->past_count += by;
+  if (!position) return position;
+  position->past_count += by;
+  position->least += by;
   return position;
 }
 
 /// The greatest number up to which the type holds all; nothing if no launch can pass that.
 std::optional<int64_t> capacity(DType type, Reach position) {
   if (is_integer(type) && size_of(type) < 8) {
-    return (int64_t{1} << (8 * size_of(type) - (is_signed(type) ? 1 : 0))) - 1;
+    // What is negative wraps to the top of an unsigned type, where no real position may lie.
+    const int64_t reserved =
+        is_unsigned(type) && position.is_index ? std::min<int64_t>(position.least, 0) : 0;
+    return (int64_t{1} << (8 * size_of(type) - (is_signed(type) ? 1 : 0))) - 1 + reserved;
   }
-  // A rounded count is still a measure, but a rounded index is another element's.
+  // A rounded count is still a measure, but a rounded index is another element's. fp8 saturates.
+  const bool is_e5 = type == DType::kF8E5M2 || type == DType::kF8E5M2FNUZ;
+  if (is_fp8(type) && !position.is_index)
+    return is_e5 ? 57344 : type == DType::kF8E4M3FN ? 448 : 240;
   if (!position.is_index) return std::nullopt;
+  if (type == DType::kBool) return 1 + std::min<int64_t>(position.least, 0);
+  if (is_fp8(type)) return is_e5 ? 8 : 16;
   if (type == DType::kBF16) return int64_t{1} << 8;
   if (type == DType::kF16) return int64_t{1} << 11;
   return type == DType::kF32 ? std::optional(int64_t{1} << 24) : std::nullopt;
@@ -60,7 +71,12 @@ std::optional<Reach> position_of(ExprKind kind, std::span<const Value> operands)
   const Value& b = operands.back();
   if (kind == kMax || (kind == kSelect && !operands[0].caps_position) ||
       (kind == kMin && a.position && b.position)) {
-    return greater(a.position, b.position);
+    std::optional<Reach> either = greater(a.position, b.position);
+    if (!either) return either;
+    // As in `found ? index : -1`, and in `max(acc, 0)`.
+    const int64_t other = small_literal(a).value_or(small_literal(b).value_or(either->least));
+    either->least = kind == kMax ? std::max(either->least, other) : std::min(either->least, other);
+    return either;
   }
   if (kind == kSubtract && a.position && b.position) {
     // As in count - 1 - index, which reaches as far as count - 1.
@@ -92,15 +108,16 @@ void limit_count(const Value& value, DType type, std::string_view holder, Offset
   const std::optional<int64_t> greatest = capacity(type, *value.position);
   if (!greatest) return;
   const int64_t most = std::max<int64_t>(*greatest - value.position->past_count, 0);
-  const std::string message =
-      fmt::format("the extent {} must be at most {}, or the {} in {} may not fit its type, {}",
-                  extent_text(extent, kernel), most, value.position->is_index ? "index" : "count",
-                  holder, name_of(type));
+  const bool keeps_none =
+      is_unsigned(type) && value.position->is_index && value.position->least < 0;
+  const std::string message = fmt::format(
+      "the extent {} must be at most {}, or the {} in {} may {} its type, {}",
+      extent_text(extent, kernel), most, value.position->is_index ? "index" : "count", holder,
+      keeps_none ? "look like the mark for no element in" : "not fit", name_of(type));
   if (least_count > static_cast<uint64_t>(most)) {
-    // A count of rare elements may well fit, and a limit would leave such a kernel no use at all.
-    const bool refuses = value.position->is_index;
-    diagnostics.warning(at, message + (refuses ? "; every launch will be refused" : ""));
-    if (!refuses) return;
+    diagnostics.refuse_to_build(
+        at, fmt::format("{}; use a wider type, or a cast such as \"{}(acc)\" if you mean that",
+                        message, name_of(type)));
   }
   kernel.count_limits.push_back({extent, most, message});
 }

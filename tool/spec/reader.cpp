@@ -149,12 +149,13 @@ class KernelList {
   size_t terms_ = 0;
 };
 
-Spec parse(std::string_view text, const std::filesystem::path& path) {
+Spec parse(std::string_view text, const std::filesystem::path& path, bool is_built) {
   if (text.size() > kMaxSpecBytes) {
     throw SourceError(fmt::format("{}:1:1: error: the spec is larger than the limit of {} bytes",
                                   path.string(), kMaxSpecBytes));
   }
   Diagnostics diagnostics(text, path.string());
+  diagnostics.is_built = is_built;
   const Node root = parse_document(diagnostics);
   check_format(root, kFormat, diagnostics);
   expect_table(root, kSpecKeys, diagnostics, advise_on_key);
@@ -171,7 +172,7 @@ Spec parse(std::string_view text, const std::filesystem::path& path) {
 }  // namespace spec
 
 Spec parse_spec(std::string_view text, const std::filesystem::path& path) {
-  return spec::parse(text, path);
+  return spec::parse(text, path, /*is_built=*/false);
 }
 
 Spec read_spec(const std::filesystem::path& path) {
@@ -179,7 +180,7 @@ Spec read_spec(const std::filesystem::path& path) {
 }
 
 Kernel parse_definition(std::string_view definition) {
-  Spec spec = parse_spec(definition, "definition");
+  Spec spec = spec::parse(definition, "definition", /*is_built=*/true);
   if (spec.kernels.size() != 1) throw Error("a kernel's definition holds several kernels");
   return std::move(spec.kernels.front());
 }

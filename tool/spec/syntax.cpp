@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tool/spec/limits.h"
+#include "tool/spec/lookalikes.h"
 #include "tool/spec/vocabulary.h"
 
 namespace foldsmith::spec {
@@ -248,7 +249,8 @@ class Parser {
     const std::string_view ours = translate(name);
     diagnostics_.error(
         at, fmt::format("unknown function {}{}", quote(name),
-                        ours.empty() ? suggest(name, names) : fmt::format("; write {}", ours)));
+                        ours.empty() ? advise_on_function(name).value_or(suggest(name, names))
+                                     : fmt::format("; write {}", ours)));
   }
 
   std::string_view text_;

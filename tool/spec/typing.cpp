@@ -114,7 +114,8 @@ class Checker {
     if (syntax.operation == nullptr) return false;
     const Typing typing = syntax.operation->typing;
     return typing == Typing::kNumbers || typing == Typing::kClamp || typing == Typing::kFloats ||
-           typing == Typing::kApproximate || (typing == Typing::kConditional && operand > 0);
+           typing == Typing::kApproximate || (typing == Typing::kConditional && operand > 0) ||
+           (typing == Typing::kScaling && operand == 0);
   }
 
   std::nullopt_t fail(const Syntax& syntax, std::string message) {
@@ -208,8 +209,8 @@ class Checker {
     return result;
   }
 
-  static Value as_test(Value value) {
-    value.expr.type = DType::kBool;
+  static Value as_type(DType type, Value value) {
+    value.expr.type = type;
     return {std::move(value.expr)};
   }
 
@@ -234,6 +235,24 @@ class Checker {
     result.expr.operands.insert(result.expr.operands.begin(),
                                 convert(std::move(operands[0].expr), DType::kBool));
     return result;
+  }
+
+  /// The exponent is clamped as an integer, which leaves little to convert.
+  std::optional<Value> scaling(const Syntax& syntax, std::span<Value> operands) {
+    Expr exponent = std::move(operands[1].expr);
+    if (is_float(exponent.type)) {
+      return fail(syntax.operands[1],
+                  "the exponent of 'ldexp' cannot be a float; cast it with i32()");
+    }
+    const DType type = exponent.type == DType::kU64 ? DType::kU64 : DType::kI64;
+    exponent = make(ExprKind::kMin, type,
+                    {convert(std::move(exponent), type), {.type = type, .integer = kMostExponent}});
+    if (type == DType::kI64) {
+      exponent = make(ExprKind::kMax, type,
+                      {std::move(exponent), {.type = type, .integer = -kMostExponent}});
+    }
+    operands[1] = {convert(std::move(exponent), DType::kI32)};
+    return apply(syntax, operands, float_type_);
   }
 
   /// A minus sign before a number is part of the number.
@@ -278,7 +297,11 @@ class Checker {
       case Typing::kApproximate:
         return apply(syntax, operands, float_type_);
       case Typing::kFloatTest:
-        return as_test(apply(syntax, operands, float_type_));
+        return as_type(DType::kBool, apply(syntax, operands, float_type_));
+      case Typing::kExponent:
+        return as_type(DType::kI64, apply(syntax, operands, float_type_));
+      case Typing::kScaling:
+        return scaling(syntax, operands);
       case Typing::kNumbers:
       case Typing::kIntegers:
       case Typing::kBits:
@@ -308,7 +331,7 @@ class Checker {
     }
     Value result = apply(syntax, operands, type == DType::kBool && !bits ? DType::kI64 : type);
     Expr& expr = result.expr;
-    if (operation.typing == Typing::kComparison) return as_test(std::move(result));
+    if (operation.typing == Typing::kComparison) return as_type(DType::kBool, std::move(result));
     if (expr.kind == ExprKind::kBitNot && type == DType::kBool) expr.kind = ExprKind::kNot;
     if (operation.typing == Typing::kClamp) {
       Expr high = std::move(expr.operands.back());

@@ -17,19 +17,27 @@ struct Reach {
   int64_t past_count = 0;  ///< Its greatest value, less the extent.
   bool is_index = false;
   std::optional<Size> extent;  ///< As in CountLimit.
+  int64_t least = 0;           ///< Below 0 if it may say "none", as an arg op of no elements does.
 };
 inline constexpr Reach kReachOfIndex{-1, true};
 inline constexpr Reach kReachOfCount{0, false};
+
+/// What an integer min, max or top-k gives where it has no element.
+struct Identity {
+  int64_t value;
+  bool is_least;
+};
 
 struct Value {
   Expr expr;
   /// The type that a result made of this value is stored in by default, where that is not
   /// expr.type. An input or a cast sets it. Float arithmetic keeps it; integer arithmetic does not.
   std::optional<DType> storage;
-  bool non_negative = false;      ///< An i64 that may meet a u64.
-  std::optional<Expr> whole;      ///< See whole.h.
-  std::optional<Reach> position;  ///< If it is an index or a count; see positions.h.
-  bool caps_position = false;     ///< A condition that compares one with a constant.
+  bool non_negative = false;         ///< An i64 that may meet a u64.
+  std::optional<Expr> whole;         ///< See whole.h.
+  std::optional<Reach> position;     ///< If it is an index or a count; see positions.h.
+  bool caps_position = false;        ///< A condition that compares one with a constant.
+  std::optional<Identity> identity;  ///< If it is such a result itself.
 
   DType stored_type() const { return storage.value_or(expr.type); }
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tool/spec/limits.h"
+#include "tool/spec/lookalikes.h"
 
 namespace foldsmith::spec {
 namespace {
@@ -14,6 +15,7 @@ template <const auto& kTable, auto kKey>
 struct Vocabulary {
   using Value = std::remove_cvref_t<decltype(kTable[0].*kKey)>;
   std::string_view what;
+  std::optional<std::string> (*advise)(std::string_view name);
 
   static std::vector<std::string_view> spellings() {
     std::vector<std::string_view> names;
@@ -39,8 +41,9 @@ struct Vocabulary {
     if (!value) {
       std::vector<std::string_view> names = spellings();
       if (closest(node.text, names).empty()) names.resize(kTable.size());
-      diagnostics.error(node.at, fmt::format("unknown {} {}{}", what, quote(node.text),
-                                             suggest(node.text, names)));
+      diagnostics.error(node.at,
+                        fmt::format("unknown {} {}{}", what, quote(node.text),
+                                    advise(node.text).value_or(suggest(node.text, names))));
     }
     return value;
   }
@@ -55,6 +58,7 @@ std::string_view advise_on_key(std::string_view key) {
   if (std::ranges::count(kSpecKeys, key) != 0) return " here; it belongs above the first [header]";
   if (std::ranges::count(kKernelKeys, key) != 0) return " here; it belongs under [kernel.NAME]";
   if (key == "along") return " here; it belongs to an input, as in inputs.w = { along = [1] }";
+  if (key == "epsilon") return "; did you mean 'eps'?";
   if (key == "mask") return "; did you mean 'where'?";
   if (key == "dim") return "; 'axes' lists the axes to reduce, and 'dims' bounds named extents";
   if (key == "ddof" || key == "unbiased") return "; did you mean 'correction'?";
@@ -68,11 +72,11 @@ std::optional<Op> find_op(std::string_view name) { return OpWords::find(name); }
 std::optional<DType> find_dtype(std::string_view name) { return DTypeWords::find(name); }
 
 std::optional<Op> read_op(const Node& node, Diagnostics& diagnostics) {
-  return OpWords{"op"}.read(node, diagnostics);
+  return OpWords{"op", advise_on_op}.read(node, diagnostics);
 }
 
 std::optional<DType> read_dtype(const Node& node, Diagnostics& diagnostics) {
-  return DTypeWords{"type"}.read(node, diagnostics);
+  return DTypeWords{"type", advise_on_dtype}.read(node, diagnostics);
 }
 
 std::string name_problem(std::string_view name) {

@@ -18,7 +18,7 @@ inline constexpr auto kKernelKeys = std::to_array<std::string_view>(
     {"op",        "dtype",     "shape",      "axes",        "axis",  "dims",   "layout",
      "strides",   "inputs",    "scalars",    "outputs",     "map",   "finish", "state",
      "acc_dtype", "out_dtype", "correction", "determinism", "where", "each",   "may_alias",
-     "segments",  "k",         "by",         "largest"});
+     "segments",  "k",         "by",         "largest",     "eps"});
 inline constexpr auto kSegmentKeys = std::to_array<std::string_view>({"offsets", "count"});
 inline constexpr auto kDimKeys =
     std::to_array<std::string_view>({"min", "max", "multiple_of", "common"});
@@ -26,7 +26,7 @@ inline constexpr auto kInputKeys =
     std::to_array<std::string_view>({"dtype", "layout", "strides", "along"});
 inline constexpr auto kOutputKeys = std::to_array<std::string_view>(
     {"op", "map", "finish", "state", "acc_dtype", "out_dtype", "correction", "stored", "where",
-     "each", "layout", "strides", "may_alias", "k", "by", "largest"});
+     "each", "layout", "strides", "may_alias", "k", "by", "largest", "eps"});
 inline constexpr auto kFieldKeys =
     std::to_array<std::string_view>({"dtype", "identity", "map", "combine"});
 

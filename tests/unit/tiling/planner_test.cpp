@@ -188,7 +188,7 @@ TEST(Workload, ScalesOnlyWhatCouldOverflow) {
   for (const std::string op : {"op='norm2'\n", "op='var'\n"}) {
     for (const char* keys :
          {"dtype='f16'", "dtype='f8e5m2'", "dtype='i64'", "dtype='f32'\nacc_dtype='f64'",
-          "dtype='f16'\nmap='x > 0 ? x - 0.5 : 0'", "dtype='f32'\ndeterminism='portable'"}) {
+          "dtype='f16'\nmap='x > 0 ? x - 0.5 : 0'", "dtype='f16'\ndeterminism='portable'"}) {
       EXPECT_EQ(scales(op + keys), 0U) << op << keys;
     }
     for (const char* keys : {"dtype='bf16'", "dtype='f64'", "dtype='i64'\nacc_dtype='f32'",
@@ -209,7 +209,7 @@ TEST(Codegen, IndexesIn32BitsWhereTheBoundsAllow) {
 
 TEST(Workload, SharesWorkAmongOutputs) {
   const auto accumulators = [](const std::string& first, const std::string& second) {
-    const Kernel kernel = kernel_of("dtype='f32'\nshape=[64]\noutputs.a={op='" + first +
+    const Kernel kernel = kernel_of("dtype='f16'\nshape=[64]\noutputs.a={op='" + first +
                                     "'}\noutputs.b={op='" + second + "'}");
     return describe_workload(kernel, 64).accumulators.size();
   };

@@ -43,6 +43,8 @@ constexpr Leaving kLeaving = Leaving::kUnknown;
 template <class T>
 constexpr Leaving kLeaving<Sum<T>> = Leaving::kInvalid;
 template <class T>
+constexpr Leaving kLeaving<Mean<T>> = Leaving::kInvalid;
+template <class T>
 constexpr Leaving kLeaving<Norm<T>> = Leaving::kInvalid;
 template <class T>
 constexpr Leaving kLeaving<Moments<T>> = Leaving::kInvalid;
@@ -54,14 +56,14 @@ template <class T, bool kMax>
 constexpr Leaving kLeaving<Extremum<T, kMax>> = kMax ? Leaving::kLowest : Leaving::kHighest;
 
 /// Reducer::absorb() of the elements for which keeps(element) holds.
-template <class Reducer, class Batch, class Value, class Keeps>
+template <class Reducer, class Batch, class Value, class Keeps, class... Eps>
 FS_DEVICE auto absorb_kept(typename Reducer::State state, const Batch& batch, Value value,
-                           Keeps keeps) {
+                           Keeps keeps, Eps... eps) {
   using State = typename Reducer::State;
   using T = decltype(value(0));
   const KeptBatch kept(batch, keeps);
   if constexpr (kLeaving<Reducer> == Leaving::kInvalid) {
-    return Reducer::absorb(state, kept, value);
+    return Reducer::absorb(state, kept, value, eps...);
   } else if constexpr (kLeaving<Reducer> == Leaving::kUnknown) {
     return absorb_one_by_one(
         state, kept, Reducer::identity(),

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "arithmetic.h"
+
+// The functions of the spec's expressions whose usual formulas overflow, underflow or cancel.
+
+namespace fs {
+
+template <class T>
+FS_DEVICE T sign(T x) {
+  return x > 0 ? T(1) : x < 0 ? T(-1) : T(0);
+}
+
+template <class T>
+FS_DEVICE i64 ilogb(T x) {
+  return x == 0 ? lowest<i32>() : isfinite(x) ? exponent_of(x) - 1 : highest<i32>();
+}
+
+template <class T>
+FS_DEVICE T hypot(T a, T b) {
+  const T most = max_number(abs(a), abs(b));
+  const i32 exponent = exponent_of(most);
+  const T x = ldexp(a, -exponent);
+  const T y = ldexp(b, -exponent);
+  return isinf(most) ? most : ldexp(sqrt_of_moderate(fma(x, x, y * y)), exponent);
+}
+
+/// Within 1 ulp, for a number far from the ends of the range.
+template <class T>
+FS_DEVICE T reciprocal(T x) {
+  if constexpr (kSame<T, f32>) {
+    return quick_reciprocal(x);
+  } else {
+    return 1 / x;
+  }
+}
+
+template <class T>
+FS_DEVICE T sigmoid(T x) {
+  const T small = exp(-abs(x));
+  return (x < 0 ? small : 1) * reciprocal(1 + small);
+}
+
+/// x exp(x) is a normal number where exp(x) no longer is, so the exponential comes in two halves.
+template <class T>
+FS_DEVICE T silu(T x) {
+  constexpr T kFar = -2000;  // From here down, the result is 0.
+  const T half = exp(abs(x) * T(-0.5));
+  const T factor = x < 0 ? half : 1;
+  return max_number(x, kFar) * reciprocal(fma(half, half, T(1))) * factor * factor;
+}
+
+template <class T>
+FS_DEVICE T softplus(T x) {
+  return max_number(x, T(0)) + log1p(exp(-abs(x)));
+}
+
+template <class T, class... Lower>
+FS_DEVICE T polynomial(T x, T highest_term, Lower... lower) {
+  T sum = highest_term;
+  ((sum = fma(sum, x, lower)), ...);
+  return sum;
+}
+
+/// The share of a normal distribution that lies above `a`, times exp(a^2 / 2). With a constant c,
+/// that times a + c is smooth in (a - c) / (a + c). The polynomials interpolate it at Chebyshev
+/// nodes: to 4e-8 for `a` from 0 to 15, and to 4e-17 from 0 to 39.
+FS_DEVICE f32 scaled_normal_tail(f32 a) {
+  const f32 share = reciprocal(a + 3);
+  return share * polynomial((a - 3) * share, 3.97312982e-05F, -0.000219139892F, -0.000935871743F,
+                            0.00103301111F, 0.00693425988F, -0.0104676931F, -0.0472577911F,
+                            0.230018268F, -0.509332185F, 0.729083682F);
+}
+FS_DEVICE f64 scaled_normal_tail(f64 a) {
+  const f64 share = reciprocal(a + 5);
+  return share * polynomial((a - 5) * share, 2.2249387677164431e-09, 7.6304104178731823e-09,
+                            -1.0618274174239376e-08, -6.6675293392275712e-08,
+                            4.3758415982855749e-08, 4.3443907263764586e-07, -3.3749652035246319e-07,
+                            -2.7703209441469523e-06, 3.9811827415325771e-06, 1.6681703609772681e-05,
+                            -4.9762853165030135e-05, -5.9375866167360709e-05,
+                            0.00054489906269585204, -0.00079786937489119338, -0.0029933767690944729,
+                            0.020795066797569855, -0.069118638706479815, 0.1650203661705007,
+                            -0.31353315667129711, 0.49530561596997413, -0.66538250289005674,
+                            0.76919304975006297);
+}
+
+/// x (1 + erf(x / sqrt 2)) / 2, whose sum would cancel below 0. What the square loses to rounding
+/// is put back, since the exponential magnifies it.
+template <class T>
+FS_DEVICE T gelu(T x) {
+  const T a = min_number(abs(x), T(kSame<T, f32> ? 15 : 39));
+  const T square = a * a;
+  const T tail = scaled_normal_tail(a) * fma(fma(a, a, -square), T(-0.5), T(1));
+  return (x < 0 ? T(-0.0) : x) - a * tail * exp(square * T(-0.5));
+}
+
+}  // namespace fs

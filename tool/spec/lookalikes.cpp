@@ -1,0 +1,87 @@
+#include "tool/spec/lookalikes.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <span>
+
+#include "tool/spec/diagnostics.h"
+
+namespace foldsmith::spec {
+namespace {
+
+struct Lookalike {
+  std::string_view names;  ///< With a space between two.
+  std::string_view advice;
+};
+
+constexpr auto kOpLookalikes = std::to_array<Lookalike>({
+    {"nansum nanprod nanmin nanmax nanmean nanvar nanstd nanargmin nanargmax fmin fmax",
+     "to leave NaN out, give the plain op where = \"!isnan(x)\""},
+    {"median nanmedian mode quantile sort argsort", "no op sorts a row, but topk gives its ends"},
+    {"cumsum cumprod cummin cummax logcumsumexp", "an op gives one result for each row"},
+    {"softmax log_softmax logsoftmax rms_norm rmsnorm layer_norm layernorm",
+     "that is a recipe; see `foldsmith init --list`"},
+    {"norm", "norm1 adds up magnitudes, and norm2 is the Euclidean length"},
+    {"norm0 l0", "write count_nonzero"},
+    {"linf norminf norm_inf maxabs", "write absmax"},
+    {"absmin minabs", "write min, with map = \"abs(x)\""},
+    {"asum abssum", "write norm1"},
+    {"sumsq dot", "write sum, with the product in 'map'"},
+    {"minmax aminmax", "give the kernel two outputs, a min and a max"},
+    {"and or xor", "write all or any for truth values, and bit_and, bit_or or bit_xor for bits"},
+});
+
+constexpr auto kFunctionLookalikes = std::to_array<Lookalike>({
+    {"log10", "write log(x) / log(10)"},
+    {"exp10", "write pow(10, x)"},
+    {"ln", "write log"},
+    {"logb", "write ilogb"},
+    {"tan", "write sin(x) / cos(x)"},
+    {"sinh", "write (expm1(x) - expm1(-x)) / 2"},
+    {"cosh", "write (exp(x) + exp(-x)) / 2"},
+    {"erfc", "write 1 - erf(x)"},
+    {"relu", "write max(x, 0)"},
+    {"elu celu", "write x > 0 ? x : expm1(x)"},
+    {"logsigmoid", "write -softplus(-x)"},
+    {"fmin fmax", "min and max differ from it only in that NaN propagates"},
+    {"fmod mod", "'%' takes integers; for floats, write x - trunc(x / y) * y"},
+    {"sum mean", "a reduction is the 'op' of an output, which others can read by its name"},
+    {"sqr square", "write x * x"},
+    {"asin acos atan atan2 asinh acosh atanh sinc cbrt erfcx erfinv frexp selu glu mish logit",
+     "docs/spec.md lists the functions that there are"},
+});
+
+constexpr auto kDTypeLookalikes = std::to_array<Lookalike>({
+    {"f8 fp8 float8 bf8", "say which fp8: f8e4m3fn, f8e5m2, f8e4m3fnuz or f8e5m2fnuz"},
+    {"i1 u1 i2 u2 i4 u4 f2 f4 fp4 int4 uint4 float4 i128 u128 int128 uint128 f128 float128 tf32 "
+     "c64",
+     "the number counts bits, and there are i8 to i64, u8 to u64, f16, bf16, f32 and f64"},
+    {"uint ulong ushort", "the unsigned types are u8, u16, u32 and u64"},
+    {"cfloat cdouble chalf complex64 complex128", "there are no complex types"},
+});
+
+std::optional<std::string> look_up(std::span<const Lookalike> table, std::string_view name) {
+  const std::string word = fmt::format(" {} ", lower_case(name));
+  for (const auto& [names, advice] : table) {
+    if (fmt::format(" {} ", names).find(word) != std::string::npos)
+      return fmt::format("; {}", advice);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> advise_on_op(std::string_view name) {
+  return look_up(kOpLookalikes, name);
+}
+
+std::optional<std::string> advise_on_function(std::string_view name) {
+  return look_up(kFunctionLookalikes, name);
+}
+
+std::optional<std::string> advise_on_dtype(std::string_view name) {
+  return look_up(kDTypeLookalikes, name);
+}
+
+}  // namespace foldsmith::spec

@@ -11,7 +11,7 @@ from typing import Any
 
 _KERNEL_KEYS = {"shape", "axes", "determinism", "dims", "inputs", "scalars", "segments", "outputs"}
 _INPUT_KEYS = {"dtype", "along", "layout", "strides"}
-_EXPRESSION_KEYS = {"map", "finish", "each", "where", "by"}
+_EXPRESSION_KEYS = {"map", "finish", "each", "where", "by", "eps"}
 _OUTPUT_KEYS = _EXPRESSION_KEYS | {
     *("op", "state", "correction", "k", "largest", "acc_dtype", "out_dtype"),
     *("stored", "layout", "strides", "may_alias"),

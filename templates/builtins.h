@@ -9,7 +9,7 @@
 // Whether the optimiser comes to know the value. It may choose between two right ways, no more.
 #define FS_IS_CONSTANT(value) __builtin_constant_p(value)
 #define FS_KERNEL(block) \
-  extern "C" __attribute__((global, amdgpu_flat_work_group_size(block, block))) void
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, block))) void
 
 namespace fs {
 

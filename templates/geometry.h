@@ -12,7 +12,7 @@ namespace fs {
 template <class G>
 concept HasTiles = requires {
   typename G::Output;  // Counts outputs, in 32 bits where their bounds allow.
-  G::kBlock;           // Threads in a workgroup; a power of two.
+  G::kBlock;           // The most threads in a workgroup; a power of two.
   G::kOneTile;
   G::kTileLoop;    // Whether the grid is capped. If so, `grid` workgroups stride over `tiles`.
   G::kTileLayers;  // Whether the grid's z counts layers of `grid` tiles, the last of them partial.
@@ -23,6 +23,7 @@ template <class G>
 concept HasTeams = HasTiles<G> && requires(const G& geometry) {
   geometry.low_bits;
   geometry.along_bits;
+  G::kOneTeam;       // A workgroup is one team, and is launched with just its lanes.
   G::kMaxTeamEnd;    // The most that those two add up to.
   G::kRepeatsTeams;  // Whether a team may combine more than once, and so use its LDS again.
 };

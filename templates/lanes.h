@@ -29,8 +29,9 @@ struct Lane {
     const u32 team_end = geometry.low_bits + geometry.along_bits;
     low = thread & ((1U << geometry.low_bits) - 1);
     along = thread >> geometry.low_bits & ((1U << geometry.along_bits) - 1);
-    high = thread >> team_end;
-    highs = G::kBlock >> team_end;
+    high = G::kOneTeam ? 0 : thread >> team_end;
+    highs = G::kOneTeam ? 1 : G::kBlock >> team_end;
+    if constexpr (G::kOneTeam) along = thread;
     if constexpr (kMinTeamEnd >= kWaveBits && G::kBlock >> kMinTeamEnd > 1) high = uniform(high);
   }
 };

@@ -29,7 +29,9 @@ struct HeldRows {
     } else {
       vectors.at.aim(lane.along * G::kDepth, G::kDepth << geometry.along_bits, geometry.tail);
     }
-    vectors.load_steps(program, geometry, group.origin, 0);
+    choose_caching(geometry, [&]<bool kStreams>() FS_INLINE {
+      vectors.template load_steps<kStreams>(program, geometry, group.origin, 0);
+    });
     singles.load_singles(program, geometry, group.origin, 0, lane.along, 1U << geometry.along_bits);
   }
 
@@ -47,14 +49,14 @@ struct HeldRows {
   }
 };
 
-/// after_folds(lane, held) runs before anything is stored.
+/// after_folds(lane, held) runs before anything is stored, and returns whether to store.
 template <StagedProgram P, DenseGeometry G, class... AfterFolds>
 FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds) {
   static_assert(
       G::kRepeat == 1 || G::kMaxTeamEnd <= kWaveBits || decltype(G::along_bits)::kMax == 0,
       "the LDS step picks its column at run time, and cannot pick its repeat too");
   // The same number, with bounds that make dividing by it cheaper.
-  if constexpr (G::kMovesBack) program.count = geometry.tail;
+  program.count = geometry.tail + static_cast<u32>(geometry.singles);
   const Lane<G> lane(geometry);
   for_each_tile(geometry, [&](u32 tile) FS_INLINE {
     HeldRows<P, G> sets[G::kRepeat];
@@ -84,7 +86,7 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
         held.group.template finish<kLevel>(level, states);
         return true;
       });
-      (after_folds(lane, held), ...);
+      if (!(after_folds(lane, held) && ...)) return;
       if (P::kStoresElements && held.group.is_live()) {
         held.vectors.store(program, geometry, held.group.rows);
         held.singles.store(program, geometry, held.group.rows);

@@ -14,8 +14,10 @@ namespace fs {
 template <StagedProgram P, SelectGeometry G>
 FS_DEVICE void rank_held_rows(const P& program, const G& geometry) {
   hold_rows(program, geometry, [&](const Lane<G>& lane, auto& held) FS_INLINE {
-    P::Rankings::for_each(program, [&](const auto& ranking)
-                                       FS_INLINE { rank_in_team(ranking, geometry, lane, held); });
+    P::Rankings::template for_each<G::kFirstRanking, G::kRankingsEnd>(
+        program,
+        [&](const auto& ranking) FS_INLINE { rank_in_team(ranking, geometry, lane, held); });
+    return G::kRankingsEnd == P::Rankings::kCount;
   });
 }
 
@@ -27,12 +29,13 @@ FS_DEVICE void rank_part(const Part<P, G>& part, bool has_peaks) {
   FS_SHARED u32 chosen[S::kMostRanks];
   // NOLINTEND(bugprone-dynamic-static-initializers)
   part.run_folds();
-  S::for_each(part.program, [&]<Ranking R>(const R& ranking) FS_INLINE {
-    RowSelection<S, R, P, G> selection(ranking, part.geometry, part.group, board);
-    selection.offer(has_peaks, chosen);
-    selection.store();
-  });
-  if (P::kStoresElements && has_peaks) return;
+  S::template for_each<G::kFirstRanking, G::kRankingsEnd>(
+      part.program, [&]<Ranking R>(const R& ranking) FS_INLINE {
+        RowSelection<S, R, P, G> selection(ranking, part.geometry, part.group, board);
+        selection.offer(has_peaks, chosen);
+        selection.store();
+      });
+  if (G::kRankingsEnd != S::kCount || (P::kStoresElements && has_peaks)) return;
   part.store_elements();
   part.group.store(part.program, part.geometry, part.lane);
 }

@@ -50,7 +50,7 @@ concept HasWalk = requires(const G& geometry) {
   G::kLargestPiece;       // If not 0, the tail is taken in pieces; see Walker::take_pieces().
   G::kSlots;              // Those of the portable order that a lane has at a time; else 0.
   G::kContiguousInputs;   // A bit for each array whose vectors are neighbours in memory.
-  G::kNontemporalInputs;  // A bit for each array that bypasses the caches.
+  G::kNontemporalInputs;  // A bit for each array that bypasses the caches if the launch `streams`.
   G::kWholeBatches;       // There may be a whole batch.
   G::kOneBatch;      // There is no more than one. `whole` is 0, and so is a whole one's `tail`.
   G::kWholeVectors;  // The tail is a multiple of kDepth.
@@ -60,6 +60,7 @@ concept HasWalk = requires(const G& geometry) {
   G::kRowLanes;      // Only `walk_bits` of along_bits share the walk; the others pick an outer row.
   G::kTwoLevels;     // A lane may meet more than kChain batches.
   G::kAscending;     // A lane meets its elements in logical order.
+  geometry.streams;
   geometry.whole;
   geometry.tail;
   geometry.singles;

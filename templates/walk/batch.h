@@ -22,13 +22,29 @@ enum class Edge : u8 {
 };
 
 /// What Vector needs to know of a piece of kSteps steps.
-template <class G, int kSteps>
+template <class G, int kSteps, bool kStreams = decltype(G::streams)::kMin>
 struct PieceShape {
   static constexpr int kColumns = G::kColumns;
   static constexpr int kDepth = kSteps;
   static constexpr auto kContiguousInputs = G::kContiguousInputs;
-  static constexpr auto kNontemporalInputs = G::kNontemporalInputs;
+  static constexpr auto kNontemporalInputs = kStreams ? G::kNontemporalInputs : 0;
 };
+
+/// Calls body<kStreams>(), which is true for loads that must bypass the caches in this launch,
+/// though not in all.
+template <class G, class Body>
+FS_DEVICE void choose_caching(const G& geometry, Body body) {
+  using Streams = decltype(G::streams);
+  if constexpr (Streams::kMin != Streams::kMax) {
+    if (geometry.streams != 0) {
+      // Between these, LLVM cannot merge the two kinds of load into ordinary ones.
+      issue_loads();
+      body.template operator()<true>();
+      return issue_loads();
+    }
+  }
+  body.template operator()<false>();
+}
 
 template <class P, class G, int kSteps = G::kDepth>
 struct Piece {
@@ -41,11 +57,19 @@ struct Piece {
   typename P::template Loaded<Shape> loaded;
   typename P::Held held[G::kColumns * kSteps];
 
+  template <bool kStreams = false>
   FS_DEVICE void load(const P& program, const G& geometry, const Place& from,
                       bool is_present = true) {
     place = from;
     present = is_present;
-    if (present) loaded.load(program, place, geometry.column_step(), geometry.walk_step());
+    if (!present) return;
+    if constexpr (kStreams) {
+      typename P::template Loaded<PieceShape<G, kSteps, true>> streamed;
+      streamed.load(program, place, geometry.column_step(), geometry.walk_step());
+      loaded = bit_cast<decltype(loaded)>(streamed);
+    } else {
+      loaded.load(program, place, geometry.column_step(), geometry.walk_step());
+    }
   }
 
   template <int kPass>
@@ -141,7 +165,7 @@ struct Batch {
   Piece<P, G, kSteps> pieces[At::kCount == 0 ? 1 : At::kCount];
 
   /// Loads the pieces of one outer row, each from place_of(its number).
-  template <class PlaceOf>
+  template <bool kStreams = false, class PlaceOf>
   FS_DEVICE void load(const P& program, const G& geometry, PlaceOf place_of, int row = 0,
                       bool valid = true) {
     at.row_valid[row] = valid;
@@ -150,11 +174,13 @@ struct Batch {
       auto& piece = pieces[row * kLoads + i];
       piece.present = i < At::kSure || at.wanted(i) < at.end;
       // Finding a place in several runs takes a division, which is worth branching over too.
-      if (G::kOneRun || piece.present) piece.load(program, geometry, place_of(i), piece.present);
+      if (G::kOneRun || piece.present)
+        piece.template load<kStreams>(program, geometry, place_of(i), piece.present);
     }
   }
 
   /// The same where positions are evenly spaced from `from`.
+  template <bool kStreams = false>
   FS_DEVICE void load_run(const P& program, const G& geometry, const Place& from, int row = 0,
                           bool valid = true) {
     const Place step = geometry.walk_step();
@@ -169,17 +195,19 @@ struct Batch {
     const auto place_of = [&](int i) FS_INLINE {
       return kIsEven ? start.moved(distance, i) : origin.moved(step, at.position(i));
     };
-    load(program, geometry, place_of, row, valid);
+    load<kStreams>(program, geometry, place_of, row, valid);
   }
 
   /// Positions count from step `start` of the row at `origin`.
+  template <bool kStreams = false>
   FS_DEVICE void load_steps(const P& program, const G& geometry, const Place& origin,
                             Position start) {
     if constexpr (G::kOneRun) {
-      load_run(program, geometry, origin.moved(geometry.walk_step(), start));
+      load_run<kStreams>(program, geometry, origin.moved(geometry.walk_step(), start));
     } else {
-      load(program, geometry,
-           [&](int i) FS_INLINE { return geometry.step_place(origin, start + at.position(i)); });
+      load<kStreams>(program, geometry, [&](int i) FS_INLINE {
+        return geometry.step_place(origin, start + at.position(i));
+      });
     }
   }
 

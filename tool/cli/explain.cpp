@@ -59,6 +59,10 @@ void print_variant(const Json& variant, bool is_first) {
         "{}\n",
         text_of(launch["lanes_per_output"]), text_of(launch["outputs_per_lane"]),
         text_of(launch["loads_in_flight"]), text_of(launch["elements_per_load"]));
+    if (launch.contains("modelled_ns")) {
+      fmt::print("        modelled, not timed: {:.1f} us\n",
+                 launch["modelled_ns"].get<double>() / 1000);
+    }
   }
   if (variant["workspace_bytes"] != 0) {
     fmt::print("      workspace bytes: {}\n", text_of(variant["workspace_bytes"]));

@@ -1,9 +1,12 @@
 #include "tool/cli/explanation.h"
 
+#include <cmath>
+
 #include "tool/emit/generate.h"
 #include "tool/fatbin/evaluate.h"
 #include "tool/lower/computation.h"
 #include "tool/support/error.h"
+#include "tool/tiling/estimate.h"
 
 namespace foldsmith::cli {
 namespace {
@@ -12,8 +15,9 @@ using Json = nlohmann::ordered_json;
 
 class Explainer {
  public:
-  Explainer(const Kernel& kernel, const std::optional<std::vector<int64_t>>& dims)
-      : kernel_(kernel), dims_(dims), dim_formulas_(dim_formulas(kernel.dims)) {}
+  Explainer(const Kernel& kernel, const Demands& demands,
+            const std::optional<std::vector<int64_t>>& dims)
+      : kernel_(kernel), demands_(demands), dims_(dims), dim_formulas_(dim_formulas(kernel.dims)) {}
 
   Json axes(const Axes& axes, int lead) const {
     Json json = {{"shape", Json::array()}, {"axes", Json::array()}, {"strides", Json::array()}};
@@ -32,10 +36,10 @@ class Explainer {
       const Decision decision =
           DispatchEvaluator(signature_of(kernel_), dispatch, target.typical_units).decide(*dims_);
       if (decision.refused()) throw Error(decision.refusal);
-      variants.push_back(variant(generated, decision.variant, target.typical_units));
+      variants.push_back(variant(generated, decision.variant, target));
     } else {
       for (size_t i = 0; i < dispatch.variants.size(); ++i) {
-        variants.push_back(variant(generated, i, target.typical_units));
+        variants.push_back(variant(generated, i, target));
       }
     }
     return {{"target", target.id},
@@ -52,7 +56,8 @@ class Explainer {
     return formula.is_constant() ? Json(formula.min()) : Json(formula.to_string(kernel_.dims));
   }
 
-  Json variant(const GeneratedKernel& generated, size_t index, int units) const {
+  Json variant(const GeneratedKernel& generated, size_t index, const Target& target) const {
+    const int units = target.typical_units;
     const PlannedVariant& variant = generated.plan.variants[index];
     Json launches = Json::array();
     for (const PlannedLaunch& launch : variant.launches) {
@@ -63,11 +68,14 @@ class Explainer {
       launches.push_back(
           {{"symbol", generated.dispatch.variants[index].launches[launches.size()].symbol},
            {"grid", grid},
-           {"block", function.tiles.block},
+           {"block", launch.block == 0 ? function.tiles.block : launch.block},
            {"lanes_per_output", value(power_of_two(function.team_bits()), units)},
            {"outputs_per_lane", tiling.columns * tiling.repeat},
            {"elements_per_load", tiling.columns * tiling.depth},
            {"loads_in_flight", tiling.loads * tiling.rows * tiling.repeat}});
+      if (!dims_) continue;
+      launches.back()["modelled_ns"] =
+          std::llround(modelled_time(demands_, target, function, launch, *dims_));
     }
     const Formula& condition = variant.condition;
     return {{"name", variant.name},
@@ -77,6 +85,7 @@ class Explainer {
   }
 
   const Kernel& kernel_;
+  const Demands& demands_;
   const std::optional<std::vector<int64_t>>& dims_;
   const std::vector<Formula> dim_formulas_;
 };
@@ -94,13 +103,13 @@ std::string strategy_of(const Demands& demands, const Axes& canonical) {
 
 Json explain_kernel(const Kernel& kernel, std::span<const Target> targets, const Tuning& tuning,
                     const std::optional<std::vector<int64_t>>& dims) {
-  const Explainer explainer(kernel, dims);
+  const Demands demands = Computation(kernel).demands;
+  const Explainer explainer(kernel, demands, dims);
   Json plans = Json::array();
   for (const Target& target : targets) {
     plans.push_back(explainer.target(
         target, generate_kernel(kernel, target, tuning.knobs_for(kernel, target))));
   }
-  const Demands demands = Computation(kernel).demands;
   const PassResults passes = run_passes(demands.space);
   const int lead = leading_access(demands.space);
   return {{"name", kernel.name},

@@ -191,11 +191,13 @@ class KernelWriter {
       if (value.is_pass) value.formula = planned.pass;
       parameters.add(value);
     }
-    Launch launch{.symbol = fmt::format("{}__{}", kernel_.name, function.name),
-                  .grid = {formulas_.add(function.tiles.grid), formulas_.add(planned.height),
-                           formulas_.add(function.tiles.layers)},
-                  .block = {static_cast<uint32_t>(function.tiles.block), 1, 1},
-                  .arguments = parameters.arguments};
+    Launch launch{
+        .symbol = fmt::format("{}__{}", kernel_.name, function.name),
+        .grid = {formulas_.add(function.tiles.grid), formulas_.add(planned.height),
+                 formulas_.add(function.tiles.layers)},
+        .block = {static_cast<uint32_t>(planned.block == 0 ? function.tiles.block : planned.block),
+                  1, 1},
+        .arguments = parameters.arguments};
     if (!written_.insert(launch.symbol).second) return launch;
 
     const Template& kernel_template = kTemplates[static_cast<size_t>(function.form)];

@@ -48,6 +48,7 @@ class GeometryWriter {
     }
     number("kMaxTeamEnd",
            min(tiling_.low_bits + function_.team_bits(), log2_of(tiles.block)).max());
+    flag("kOneTeam", tiling_.is_one_team);
     flag("kRepeatsTeams", tiles.loops || function_.split.loops);
     bounded("low_bits", tiling_.low_bits);
     bounded("along_bits", function_.team_bits());
@@ -102,6 +103,7 @@ class GeometryWriter {
          !walk.moves_back || traversal_.run_length().is_multiple_of(tiling_.depth));
     flag("kTwoLevels", walk.two_levels);
     flag("kAscending", traversal_.ascending);
+    bounded("streams", walk.streams);
     member("whole", position_, walk.whole);
     bounded("tail", walk.tail);
     step_function("walk", traversal_.walk.step);

@@ -36,18 +36,22 @@ class RankingsWriter {
       most_bytes = std::max(most_bytes, size_of(stage.ranking.by.type));
       earlier_words += peak_words(stage);
     }
-    const auto call = [](size_t i) { return fmt::format("    body(Ranking{}{{program}});\n", i); };
+    const auto call = [](size_t i) {
+      return fmt::format(
+          "    if constexpr (kFirst <= {0} && {0} < kEnd) body(Ranking{0}{{program}});\n", i);
+    };
     return fmt::format(R"(
 struct {}::Rankings {{
+  static constexpr int kCount = {};
   static constexpr int kMostRanks = {};
   static constexpr int kMostScoreBytes = {};
 {}
-  template <class Body>
+  template <int kFirst, int kEnd, class Body>
   static FS_DEVICE void for_each(const {}& program, Body body) {{
 {}  }}
 }};
 )",
-                       program_, most_ranks, most_bytes, members, program_,
+                       program_, rankings.size(), most_ranks, most_bytes, members, program_,
                        join(rankings.size(), "", call));
   }
 
@@ -61,6 +65,8 @@ struct {}::Rankings {{
   struct Output{} : {} {{
     using Acc = {};
     using Total = {};
+    static constexpr int kRanks = {};
+    static constexpr bool kGathers = {};
     static constexpr bool kSums = {};
     FS_DEVICE Acc value(const Element& e, {} score, u32 index) const {{ return {}; }}
     FS_DEVICE Acc vacant() const {{ return {}; }}
@@ -70,10 +76,10 @@ struct {}::Rankings {{
   }};
 )",
                        place, program_, value_type(stage.result_type),
-                       value_type(total_type(stage)), has_node(stage.finish, ExprKind::kTotal),
-                       value_type(stage.ranking.by.type), value, expressions_.write(stage.vacant),
-                       stage.output, kernel_.inputs.size() + stage.output,
-                       storage_type(stage.out_dtype),
+                       value_type(total_type(stage)), stage.ranking.k, gathers(stage),
+                       has_node(stage.finish, ExprKind::kTotal), value_type(stage.ranking.by.type),
+                       value, expressions_.write(stage.vacant), stage.output,
+                       kernel_.inputs.size() + stage.output, storage_type(stage.out_dtype),
                        stored_value(kernel_, stage, expressions_.write(stage.finish)));
   }
 

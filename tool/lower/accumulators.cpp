@@ -110,6 +110,7 @@ int instructions_of(Cost cost, DType type) {
     case Cost::kLongDivision:
       return 64;
     case Cost::kInline:
+      return type == DType::kF32 ? 10 : 8 * size_of(type);
     case Cost::kLibrary:
       return 8 * size_of(type);
     case Cost::kOne:

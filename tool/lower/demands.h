@@ -57,6 +57,7 @@ struct Work {
   int state_bytes = 0;    ///< Of all levels.
   int cost = 0;           ///< Roughly the instructions an element takes.
   int ranks = 0;          ///< The most elements of a row that are selected.
+  int rankings = 0;       ///< The orders that they are selected in.
   int peak_words = 0;     ///< What selecting keeps in the workspace for each block of a row.
   bool rounds = false;    ///< The order of combining can change a result.
   bool has_masks = false;

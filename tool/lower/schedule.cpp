@@ -122,14 +122,17 @@ void share_rankings(Schedule& schedule) {
     if (!stage.ranks()) continue;
     const auto same = std::ranges::find_if(schedule.rankings, [&](const auto& places) {
       const Stage& other = stages[places.front()];
-      return other.ranking == stage.ranking && other.where == stage.where;
+      return other.ranking.by == stage.ranking.by &&
+             other.ranking.largest == stage.ranking.largest && other.where == stage.where;
     });
+    schedule.work.ranks = std::max(schedule.work.ranks, stage.ranking.k);
     if (same != schedule.rankings.end()) {
-      same->push_back(place);
+      same->insert(stage.ranking.k > stages[same->front()].ranking.k ? same->begin() : same->end(),
+                   place);
       continue;
     }
     schedule.rankings.push_back({place});
-    schedule.work.ranks = std::max(schedule.work.ranks, stage.ranking.k);
+    ++schedule.work.rankings;
     schedule.work.peak_words += peak_words(stage);
   }
 }

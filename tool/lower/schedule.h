@@ -21,7 +21,8 @@ struct Timing {
 struct Schedule : Lowered {
   std::vector<Timing> timings;   ///< One for each stage.
   std::vector<Workload> levels;  ///< The folds of each pass but the last.
-  /// For each distinct order of the top-k stages, the places of those that have it.
+  /// For each distinct order of the top-k stages, the places of those that have it. The first
+  /// has the greatest k.
   std::vector<std::vector<size_t>> rankings;
   Work work;
 

@@ -13,6 +13,7 @@ constexpr int kFewestVectors = 8;
 Cover cover_of(const std::string& name, const Traversal& traversal, int width) {
   const int depth = traversal.by_columns ? 1 : width;
   return {.name = name,
+          .source = traversal,
           .traversal = traversal.flattened(depth),
           .tiling = {.columns = width / depth, .depth = depth},
           .vectors = traversal.outer_count() * (traversal.walk.extent / depth)};
@@ -68,8 +69,16 @@ std::vector<Cover> vectors_and_singles(const Traversal& traversal, int depth) {
 }  // namespace
 
 Traversal Cover::with_vectors(const Formula& length) const {
-  Traversal result = traversal;
-  result.walk.extent = length * tiling.depth;
+  const Formula steps = length * tiling.depth;
+  Traversal result = traversal.where(source.walk.extent, source.outer.empty() ? steps.min() : 0,
+                                     (steps + (tiling.depth - 1)).max());
+  result.walk.extent = steps;
+  return result;
+}
+
+Cover Cover::with_depth(int depth) const {
+  Cover result = cover_of(name, source, depth);
+  result.condition = condition;
   return result;
 }
 
@@ -85,8 +94,11 @@ std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal)
     return whole_vectors("columns", traversal, dividing(traversal.columns.extent, width));
   }
   const int depth = budget.vector_width(traversal.walk);
-  // Any segment may be shorter than a vector, so short ones need no function of their own.
-  if (planner.demands.space.segments) return {cover_of("rows", traversal, depth)};
+  // Any segment may be shorter than a vector, and a lone short row takes no time, so those need no
+  // function of their own.
+  const bool is_flat = planner.work.ranks == 0 && planner.work.levels == 0 &&
+                       traversal.rows().is(1) && traversal.outer.empty();
+  if (planner.demands.space.segments || is_flat) return {cover_of("rows", traversal, depth)};
   // A top-k numbers its vectors in logical order.
   if (planner.work.ranks > 0 && !traversal.outer.empty()) {
     return whole_vectors("batched_rows", traversal, dividing(traversal.walk.extent, depth));

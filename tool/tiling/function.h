@@ -28,7 +28,7 @@ enum class Form : uint8_t {
   kFinishRows,
   kStartSegments,
   kWalkChunks,
-  kRankHeldRows,
+  kRankHeldRows,  ///< This and all that follow take rankings.
   kRankRows,
   kFindPeaks,
   kRankSegments,
@@ -47,6 +47,8 @@ struct Tiling {
   int repeat = 1;         ///< Groups of rows that a lane holds.
   int slots = 0;          ///< Of the portable order, that a lane has at a time.
   int block_bits = 0;     ///< Of the workgroup; 0 leaves it to the planner.
+  /// A workgroup is one team, so one function is launched with a block for each size of team.
+  bool is_one_team = false;
 };
 
 struct Tiles {
@@ -82,6 +84,7 @@ struct Walk {
   int largest_piece = 0;
   uint64_t contiguous = 0;  ///< A bit for each access, like `nontemporal`.
   uint64_t nontemporal = 0;
+  Formula streams;  ///< Whether `nontemporal` applies.
   bool moves_back = false;
   bool one_batch = false;
   bool whole_batches = false;

@@ -3,17 +3,24 @@
 #include <algorithm>
 
 #include "templates/constants.h"
+#include "tool/tiling/estimate.h"
 #include "tool/tiling/split.h"
 #include "tool/tiling/strategies.h"
 
 // Work of several passes. A row that fits its team's registers is loaded once, so teams grow with
 // the row up to the largest workgroup. Longer rows are walked once for each pass.
+//
+// With few rows, as in decoding, the time is that of one wave. Those rows are spread over as many
+// lanes as the time model finds worthwhile.
 
 namespace foldsmith {
 namespace {
 
 /// A team whose size is only known at launch costs a fifth more, so only small ones have that.
-constexpr int kMostBitsAtLaunch = 6;
+constexpr int kMostBitsAtLaunch = 5;
+/// The most elements of a lane in the two ways to spread a row.
+constexpr int kFewestElements = 4;
+constexpr int kFewElements = 16;
 
 class PassPlanner {
  public:
@@ -25,16 +32,13 @@ class PassPlanner {
         is_lean_(cover.is_fallback || !planner.scope.is_main) {}
 
   void run() {
-    const int base = planner_.block_bits;
-    const bool may_grow = planner_.work.levels > 0 && !by_columns_ && !is_lean_;
+    const bool may_spread = !by_columns_ && !is_lean_ && !portable_ && !planner_.knobs.block_size &&
+                            !planner_.knobs.loads_in_flight;
+    const bool is_flat = planner_.work.levels == 0 && cover_.traversal.rows().is(1);
+    if (may_spread && is_flat) add_spread_walk();
+    if (may_spread && !is_flat) add_spread_rows();
     // A portable round of single elements is too much code to have more than one form of.
-    if (!portable_ || cover_.tiling.depth > 1) {
-      const bool has_fixed_teams = may_grow && !portable_ && !cover_.vectors.is_constant();
-      const int first = has_fixed_teams ? std::min(base, kMostBitsAtLaunch) : base;
-      add_held(base, first);
-      for (int bits = first + 1; may_grow && bits <= kLargestBlockBits; ++bits)
-        add_held(bits, bits);
-    }
+    if (!is_flat && (!portable_ || cover_.tiling.depth > 1)) add_growing_teams();
     if (covered_ < cover_.vectors.max()) add_walked();
   }
 
@@ -57,8 +61,106 @@ class PassPlanner {
                 planner_.deciding_units(groups) * (1 << kUsualBlockBits));
   }
 
+  /// How many lanes of `few` elements a CU may have, for that to be quicker than `many` a lane.
+  int lanes_to_spread(int few, int many) const {
+    const Work& work = planner_.demands.work(Memory::kHoldsValues);
+    const int waves = most_waves_to_spread(work, planner_.target, few, many);
+    return waves * Target::kSimdsPerUnit << planner_.wave_bits;
+  }
+
+  /// Whether so many workgroups, of 2^bits lanes with `few` elements each, are quicker than the
+  /// same elements at `many` a lane.
+  Formula gains_from_spreading(const Formula& workgroups, const Formula& bits, int few,
+                               int many) const {
+    const Formula in_unit = divide_up(workgroups, planner_.deciding_units(workgroups));
+    return less(in_unit * power_of_two(bits), lanes_to_spread(few, many) + 1);
+  }
+
+  /// A workgroup for each row that has more vectors than a wave has lanes. Each lane takes `most`
+  /// loads, or half as many while that is quicker still.
+  void add_spread(const std::string& name, Cover cover, int most, int many,
+                  const Formula& is_allowed) {
+    const int depth = cover.tiling.depth;
+    const int64_t shortest = 64 * cover_.tiling.depth / depth + 1;
+    const int most_bits = std::min(log2_of(floor_power_of_two(lanes_to_spread(most * depth, many))),
+                                   kLargestBlockBits);
+    const int64_t longest = int64_t{most} << most_bits;
+    if (most_bits < kUsualBlockBits || cover.vectors.max() < shortest ||
+        cover.vectors.min() > longest)
+      return;
+    const Formula length = cover.vectors.within(shortest, longest);
+    const Formula rows = cover.traversal.rows();
+    const auto bits_for = [&](int loads) {
+      return clamp(ceil_log2(divide_up(length, loads)), length.is_constant() ? 6 : kUsualBlockBits,
+                   most_bits);
+    };
+    Formula bits = bits_for(most);
+    Formula gains = gains_from_spreading(rows, bits, most * depth, many);
+    if (most > 1) {
+      const Formula more = bits_for(most / 2);
+      bits = select(gains_from_spreading(rows, more, most / 2 * depth, most * depth), more, bits);
+    }
+    const Formula fits = both(less(shortest - 1, cover.vectors), less(cover.vectors, longest + 1));
+    cover.traversal = cover.traversal.where(rows, 1, int64_t{planner_.target.typical_units} * 64);
+    add_held(cover, cover.name + name, both(both(cover.condition, is_allowed), both(fits, gains)),
+             length,
+             {.along_bits = bits,
+              .depth = depth,
+              .loads = most,
+              .block_bits = static_cast<int>(bits.max()),
+              .is_one_team = true});
+  }
+
+  void add_spread_rows() {
+    const int depth = cover_.tiling.depth;
+    const int usual =
+        loads_for({.depth = depth, .block_bits = kLargestBlockBits}, Memory::kHoldsValues);
+    const int loads = std::min(std::max(kFewElements / depth, 1), usual / 2);
+    if (loads == 0) return;
+    if (depth % kFewestElements == 0) {
+      Cover narrow = cover_.with_depth(kFewestElements);
+      const Formula is_even = equal(std::exchange(narrow.traversal.singles, 0), 0);
+      add_spread("_thinly_spread", narrow, 1, 2 * kFewestElements, is_even);
+    }
+    add_spread("_spread", cover_, loads, usual * depth, 1);
+  }
+
+  /// The same where there are no rows to speak of.
+  void add_spread_walk() {
+    const Cover cover = cover_.with_depth(std::min(cover_.tiling.depth, kFewestElements));
+    const int usual = cover_.tiling.depth * planner_.budget.loads_in_flight(cover_.tiling);
+    const Formula gains = gains_from_spreading(divide_up(cover.vectors, 1 << planner_.block_bits),
+                                               planner_.block_bits, cover.tiling.depth, usual);
+    const int64_t most = int64_t{planner_.target.typical_units} * 2 * kThreadsPerUnit;
+    planner_.add(cover.name + "_spread", both(cover.condition, gains),
+                 cover.with_vectors(cover.vectors.within(0, most)),
+                 {.along_bits = planner_.block_bits, .depth = cover.tiling.depth}, Reach::kShared);
+  }
+
+  void add_growing_teams() {
+    const int base = planner_.block_bits;
+    if (planner_.work.levels == 0 || by_columns_ || is_lean_) return add_teams(base, base);
+    const bool has_fixed_teams = !portable_ && !cover_.vectors.is_constant();
+    int bits = has_fixed_teams ? kMostBitsAtLaunch : base;
+    add_teams(base, bits);
+    // One function serves the largest sizes, if their fewer registers cost it nothing.
+    const auto holds_as_much = [&](Memory memory) {
+      Tiling small = cover_.tiling;
+      Tiling large = small;
+      large.block_bits = kLargestBlockBits;
+      return loads_for(small, memory) == loads_for(large, memory);
+    };
+    const bool shares = has_fixed_teams && holds_as_much(Memory::kHoldsInputs) &&
+                        holds_as_much(Memory::kHoldsValues);
+    while (++bits <= kLargestBlockBits) {
+      if (shares && bits == kUsualBlockBits)
+        return add_teams(kLargestBlockBits, kLargestBlockBits, true);
+      add_teams(bits <= planner_.wave_bits ? base : bits, bits);
+    }
+  }
+
   /// Adds the rows that a team of 2^team_bits can hold, and no earlier one.
-  void add_held(int block_bits, int team_bits) {
+  void add_teams(int block_bits, int team_bits, bool is_one_team = false) {
     Tiling tiling = cover_.tiling;
     tiling.block_bits = block_bits;
     tiling.loads = loads_for(tiling, Memory::kHoldsInputs);
@@ -78,31 +180,41 @@ class PassPlanner {
     tiling.along_bits =
         portable_ || by_columns_ ? fewest : max(fewest, min(widest, kLineLaneBits - 1));
     std::string name = cover_.name + "_resident";
-    // With few rows, time is one row's latency, so each gets all the lanes that it can use.
+    // A few short rows get all the lanes that they can use.
     const bool may_spread = is_first && !portable_ && !is_lean_;
     const Formula is_few = leaves_units_idle(tiling.along_bits);
+    const Formula spread =
+        by_columns_ ? widest : max(min(widest, planner_.wave_bits), tiling.along_bits);
     if (may_spread && !length.is_constant()) {
-      tiling.along_bits = select(is_few, widest, tiling.along_bits);
-    } else if (may_spread && tiling.along_bits.max() < widest.min() &&
-               (widest.min() >= most_bits || is_few.is(1))) {
-      Tiling spread = tiling;
-      spread.along_bits = widest;
-      add_held(name + "_few", both(condition, is_few), length, spread);
+      tiling.along_bits = select(is_few, spread, tiling.along_bits);
+    } else if (may_spread && tiling.along_bits.max() < spread.min() &&
+               (spread.min() >= most_bits || is_few.is(1))) {
+      Tiling few = tiling;
+      few.along_bits = spread;
+      add_held(cover_, name + "_few", both(condition, is_few), length, few);
     }
-    if (!is_first) name += fmt::format("_{}", 1 << block_bits);
-    add_held(name, condition, length, tiling);
+    if (is_one_team && !tiling.along_bits.is_constant()) {
+      tiling.is_one_team = true;
+      tiling.block_bits = static_cast<int>(tiling.along_bits.max());
+      // Each row fills more than half of its team's loads, or a smaller team would have it.
+      return add_held(cover_, name + "_large", condition, length, tiling, tiling.loads / 2);
+    }
+    if (is_one_team) tiling.block_bits = static_cast<int>(tiling.along_bits.max());
+    if (!is_first) name += fmt::format("_{}", 1 << tiling.along_bits.max());
+    add_held(cover_, name, condition, length, tiling);
   }
 
-  void add_held(const std::string& name, const Formula& condition, const Formula& length,
-                Tiling tiling) {
+  void add_held(const Cover& cover, const std::string& name, const Formula& condition,
+                const Formula& length, Tiling tiling, int sure_loads = 0) {
     if (!planner_.can_reach(condition)) return;
     const bool holds_values = loads_for(tiling, Memory::kHoldsValues) >= tiling.loads;
     const Formula lanes = power_of_two(tiling.along_bits);
     if (!portable_)
       tiling.loads = static_cast<int>(min(divide_up(length, lanes), tiling.loads).max());
     const Formula spare_bits = (tiling.block_bits - tiling.along_bits).within(0, tiling.block_bits);
-    tiling.low_bits = min(ceil_log2(cover_.neighbours()), spare_bits);
-    Function function = planner_.held(name, cover_.with_vectors(length), tiling);
+    tiling.low_bits = min(ceil_log2(cover.neighbours()), spare_bits);
+    Function function = planner_.held(name, cover.with_vectors(length), tiling);
+    function.walk.sure_loads = std::max(function.walk.sure_loads, sure_loads);
     function.memory = holds_values ? Memory::kHoldsValues : Memory::kHoldsInputs;
     if (portable_) {
       // A lane's pieces are a round of their own, and not the row's first ones.
@@ -116,7 +228,8 @@ class PassPlanner {
 
   void add_walked() {
     const std::string name = cover_.name + "_walked";
-    Traversal traversal = cover_.with_vectors(cover_.vectors.within(covered_ + 1, kUnbounded));
+    Traversal traversal =
+        cover_.with_vectors(cover_.vectors.within(covered_ == 0 ? 0 : covered_ + 1, kUnbounded));
     if (!planner_.can_reach(cover_.condition)) return;
     Tiling tiling = cover_.tiling;
     if (portable_) {

@@ -1,6 +1,9 @@
 #include "tool/tiling/plan.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
 
 #include "tool/tiling/launch_order.h"
 #include "tool/tiling/strategies.h"
@@ -85,6 +88,54 @@ void add_no_elements(Planner& planner, const Formula& condition, const Traversal
   planner.add_variant(condition, std::move(function));
 }
 
+/// LLVM's time grows with the square of a function's size, so each takes only a few rankings. The
+/// last one stores all else.
+void deal_out_rankings(int rankings, Plan& plan) {
+  constexpr int kMostRankings = 2;
+  std::map<std::pair<int, int>, int> places;  // By function and first ranking.
+  for (PlannedVariant& variant : plan.variants) {
+    for (const PlannedLaunch& whole : std::exchange(variant.launches, {})) {
+      if (plan.functions[whole.function].form < Form::kRankHeldRows) {
+        variant.launches.push_back(whole);
+        continue;
+      }
+      for (int first = 0; first < rankings; first += kMostRankings) {
+        const auto [place, is_new] =
+            places.try_emplace({whole.function, first}, plan.functions.size());
+        variant.launches.push_back({place->second, whole.pass, whole.height});
+        if (!is_new) continue;
+        Function some = plan.functions[whole.function];
+        if (first > 0) some.name += fmt::format("_from_{}", first);
+        some.members.push_back({Member::Kind::kConstant, "kFirstRanking", first});
+        some.members.push_back(
+            {Member::Kind::kConstant, "kRankingsEnd", std::min(first + kMostRankings, rankings)});
+        plan.functions.push_back(std::move(some));
+      }
+    }
+  }
+}
+
+void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
+  const Demands& demands = planner.demands;
+  const Work& work = planner.work;
+  const Traversal traversal = usual_traversal(demands);
+  if (demands.space.segments) {
+    return (work.ranks > 0 ? plan_ranks_in_segments : plan_segments)(planner, traversal);
+  }
+  const Formula count = total_extent(demands.space, true);
+  if (work.stores_results && demands.least_count == 0) {
+    add_no_elements(planner, equal(count, 0), traversal);
+  }
+  if (count.is(0)) return;
+  if (shortcuts && work.ranks == 0) {
+    for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
+      Planner guarded(demands, planner.target, planner.knobs, plan, shortcut.scope);
+      plan_traversal(guarded, shortcut.traversal);
+    }
+  }
+  plan_traversal(planner, traversal);
+}
+
 }  // namespace
 
 Formula total_extent(const Space& space, bool reduced) {
@@ -107,24 +158,8 @@ Plan plan_kernel(const Demands& demands, const Target& target, const Knobs& knob
   Planner planner(demands, target, knobs, plan);
   const Formula has_no_outputs = equal(work.stores_results ? results : results * count, 0);
   planner.add_variant({.name = "no_outputs", .condition = has_no_outputs});
-  if (has_no_outputs.is(1)) return plan;
-
-  const Traversal traversal = usual_traversal(demands);
-  if (space.segments) {
-    (work.ranks > 0 ? plan_ranks_in_segments : plan_segments)(planner, traversal);
-    return plan;
-  }
-  if (work.stores_results && demands.least_count == 0) {
-    add_no_elements(planner, equal(count, 0), traversal);
-  }
-  if (count.is(0)) return plan;
-  if (shortcuts && work.ranks == 0) {
-    for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
-      Planner guarded(demands, target, knobs, plan, shortcut.scope);
-      plan_traversal(guarded, shortcut.traversal);
-    }
-  }
-  plan_traversal(planner, traversal);
+  if (!has_no_outputs.is(1)) add_variants(planner, plan, shortcuts);
+  deal_out_rankings(work.rankings, plan);
   return plan;
 }
 

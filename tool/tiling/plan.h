@@ -13,6 +13,7 @@ struct PlannedLaunch {
   int function = 0;  ///< A place in Plan::functions.
   int pass = 0;
   Formula height = 1;  ///< Workgroups in y.
+  int block = 0;       ///< Threads in a workgroup, unless that is the function's most.
 };
 
 /// The launches for the extents that meet `condition` and no earlier variant's.

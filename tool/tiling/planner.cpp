@@ -1,5 +1,7 @@
 #include "tool/tiling/planner.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -20,6 +22,7 @@ Strips strips_of(const Traversal& traversal, const Tiling& tiling, int block_bit
       power_of_two(max(block_bits - tiling.low_bits -
                            (tiling.along_bits + tiling.row_lane_bits).within(0, block_bits),
                        0));
+  if (tiling.is_one_team) band = 1;
   const bool repeats_columns = width.min() / strip.max() > lines.min();
   Formula& repeated = repeats_columns ? strip : band;
   repeated = repeated * tiling.repeat;
@@ -122,19 +125,28 @@ Function Planner::start(const std::string& name, Form form, const Traversal& tra
 
   const bool reads_again = form != Form::kHoldRows &&
                            work.walks() + (work.stores_elements && work.ranks > 0 ? 1 : 0) > 1;
+  int input_bytes = 0;
   for (size_t i = 0; i < demands.space.accesses.size(); ++i) {
     const Access& access = demands.space.accesses[i];
     if ((tiling.columns == 1 || traversal.columns.step[i].is(1)) &&
         (tiling.depth == 1 || traversal.walk.step[i].is(tiling.columns)) && access.bytes != 0) {
       function.walk.contiguous |= uint64_t{1} << i;
     }
-    // Other rows read smaller arrays again, and neighbouring segments share cache lines.
-    const Formula bytes = traversal.rows() * traversal.count() * access.bytes;
-    const bool is_large = bytes.min() > kCacheBytes && !demands.space.segments;
-    if (access.is_input && access.is_full && !reads_again && knobs.nontemporal.value_or(is_large)) {
+    // Other rows read smaller arrays again.
+    if (access.is_input && access.is_full) {
       function.walk.nontemporal |= uint64_t{1} << i;
+      input_bytes += access.bytes;
     }
   }
+  // Smaller parts have smaller caches. Neighbouring segments share cache lines.
+  const Formula bytes = traversal.rows() * traversal.count() * input_bytes;
+  const Formula is_large = less(kCacheBytes / target.typical_units * deciding_units(bytes), bytes);
+  const bool may_stream = scope.is_main && !demands.space.segments && (bytes.max() > kCacheBytes);
+  function.walk.streams = reads_again                 ? 0
+                          : knobs.nontemporal         ? int{*knobs.nontemporal}
+                          : !may_stream               ? 0
+                          : bytes.min() > kCacheBytes ? 1
+                                                      : is_large;
   return function;
 }
 
@@ -227,7 +239,17 @@ void Planner::add_variant(const Formula& condition, Function function) {
     }
     add_variant(std::move(variant));
   }
-  if (!is_split.is(1)) add_variant({function.name, condition, 0, {{place}}});
+  const Formula& bits = function.tiling.along_bits;
+  if (function.tiling.is_one_team && !bits.is_constant()) {
+    for (int own = static_cast<int>(bits.min()); own <= bits.max(); ++own) {
+      add_variant({fmt::format("{}_{}", function.name, 1 << own),
+                   both(condition, less(bits, own + 1)),
+                   0,
+                   {{.function = place, .block = 1 << own}}});
+    }
+  } else if (!is_split.is(1)) {
+    add_variant({function.name, condition, 0, {{place}}});
+  }
   add_function(std::move(function));
 }
 

@@ -3,6 +3,7 @@
 
 #include "templates/constants.h"
 #include "tool/tiling/chunks.h"
+#include "tool/tiling/estimate.h"
 #include "tool/tiling/split.h"
 #include "tool/tiling/strategies.h"
 
@@ -60,6 +61,7 @@ class RankPlanner {
   void plan_rows() {
     const int64_t loads = loads_of(Memory::kHoldsValues, kMostEntries);
     if (work_.ranks <= kMostTeamRanks && !portable_) {
+      add_waves(loads << kMostTeamBits);
       add_teams("few_lanes", loads << (kMostTeamBits - 2));
       add_teams("teams", loads << kMostTeamBits);
     }
@@ -136,6 +138,27 @@ class RankPlanner {
     return both(cover_.condition, less(cover_.vectors, longest + 1));
   }
 
+  /// With few rows, the time is that of one wave, so each row gets a whole one.
+  void add_waves(int64_t longest) {
+    const Formula& length = cover_.vectors;
+    const int bits = planner_.wave_bits;
+    if (!length.is_constant() || length.max() > longest || length.max() * 2 <= 1 << bits) return;
+    const int loads = static_cast<int>(divide_up(length, 1 << bits).max());
+    const int waves = most_waves_to_spread(work_, planner_.target, loads * depth_, kMostEntries);
+    const Formula most_rows = planner_.deciding_units(rows_) * waves * Target::kSimdsPerUnit;
+    add_held("waves", both(cover_.condition, less(rows_, most_rows + 1)), length,
+             {.along_bits = bits, .depth = depth_, .loads = loads});
+  }
+
+  void add_held(const std::string& name, const Formula& condition, const Formula& length,
+                Tiling tiling) {
+    tiling.block_bits = kUsualBlockBits;
+    Function function =
+        planner_.held(cover_.name + "_" + name, cover_.with_vectors(length), tiling);
+    function.memory = Memory::kHoldsValues;
+    planner_.add_variant(condition, with_ranks(std::move(function), Form::kRankHeldRows));
+  }
+
   void add_teams(const std::string& name, int64_t longest) {
     const std::optional<Formula> length = lengths_up_to(longest);
     if (!length) return;
@@ -143,11 +166,7 @@ class RankPlanner {
     const int loads = loads_of(Memory::kHoldsValues, kMostEntries);
     // Fewer lanes take fewer steps for each rank, and four read half a cache line at a time.
     const Formula bits = max(ceil_log2(divide_up(most, loads)), min(ceil_log2(most), 2));
-    Function function = planner_.held(
-        cover_.name + "_" + name, cover_.with_vectors(*length),
-        {.along_bits = bits, .depth = depth_, .loads = loads, .block_bits = kUsualBlockBits});
-    function.memory = Memory::kHoldsValues;
-    planner_.add_variant(fits(longest), with_ranks(std::move(function), Form::kRankHeldRows));
+    add_held(name, fits(longest), *length, {.along_bits = bits, .depth = depth_, .loads = loads});
   }
 
   void add_workgroups(const std::string& name, int block_bits, int64_t longest) {

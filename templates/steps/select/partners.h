@@ -33,6 +33,30 @@ FS_DEVICE Number greatest_in_team(Number own, u32 bits, bool& leads) {
   return greatest;
 }
 
+/// The same for a whole wave. The first word nearly always decides, and the others are then read
+/// from the one lane that has it.
+template <int kWords, class Number>
+FS_DEVICE Number greatest_in_wave(Number own, bool& leads) {
+  const auto word = static_cast<u32>(own >> 32 * (kWords - 1));
+  u32 top = word;
+  for_each_lane_bit(kWaveBits, [&]<u32 kBit>() FS_INLINE {
+    top = kBit < 4 ? greater_of_halves<kBit % 4>(top) : max(top, from_lower_lane<kBit, true>(top));
+  });
+  top = from_last_lane(top);
+  leads = word == top;
+  const auto leaders = lanes_where(leads);
+  if (__builtin_expect(__builtin_popcountll(leaders) != 1, false)) {
+    return greatest_in_team<kWords>(own, kWaveBits, leads);
+  }
+  const u32 leader = bit_width(leaders) - 1;
+  Number greatest = Number{top} << 32 * (kWords - 1);
+#pragma unroll
+  for (int i = 0; i + 1 < kWords; ++i) {
+    greatest |= Number{read_lane(static_cast<u32>(own >> 32 * i), leader)} << 32 * i;
+  }
+  return greatest;
+}
+
 // These two add up neighbours first, as one balanced tree however the values lie in lanes.
 
 template <class T>

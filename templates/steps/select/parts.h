@@ -17,7 +17,7 @@ concept Ranking = requires(const R& ranking, const typename R::Element& element)
   R::kLargest;
   R::kFilters;  // keeps() may be false.
   R::kHasVacancies;
-  R::kGathers;  // An output needs more of an element than its score and its index.
+  R::kGathers;  // One of its outputs does.
   R::kEarlierPeakWords;
   ranking.score(element);
   ranking.keeps(element);
@@ -26,22 +26,30 @@ concept Ranking = requires(const R& ranking, const typename R::Element& element)
 template <class O>
 concept RankedOutput = requires(const O& output, const typename O::Element& element,
                                 typename O::Acc acc, typename O::Total total) {
+  O::kRanks;                          // It takes only so many of its ranking's.
+  O::kGathers;                        // It needs more of an element than its score and its index.
   O::kSums;                           // store() reads the total.
   acc = output.value(element, 0, 0);  // Of an element, its score and its index.
   acc = output.vacant();
   output.store(element, typename O::Place{}, acc, total);
 };
 
-/// A kernel's rankings. for_each(program, body) calls body with each.
+/// A kernel's rankings. for_each<kFirst, kEnd>(program, body) calls body with those numbered from
+/// kFirst up to kEnd.
 template <class S>
 concept Rankings = requires {
+  S::kCount;
   S::kMostRanks;
   S::kMostScoreBytes;
 };
 
 template <class G>
-concept SelectGeometry = HasTeams<G> && HasWalk<G> && G::kColumns == 1 &&
-                         requires(const G& geometry) { geometry.rank_step(); };
+concept SelectGeometry =
+    HasTeams<G> && HasWalk<G> && G::kColumns == 1 && requires(const G& geometry) {
+      G::kFirstRanking;  // The rankings that this function takes.
+      G::kRankingsEnd;
+      geometry.rank_step();
+    };
 
 template <SelectGeometry G>
 FS_DEVICE u32 vectors_of(const G& geometry) {

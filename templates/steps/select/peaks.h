@@ -93,15 +93,16 @@ FS_DEVICE void find_peaks_in_row(const P& program, const G& geometry, const Grou
 #pragma unroll 1
   for (u32 first = sharer * teams; first < geometry.blocks; first += geometry.block_grid * teams) {
     const u32 block = first + (thread >> team_bits);
-    S::for_each(program, [&]<Ranking R>(const R& ranking) FS_INLINE {
-      bool leads = false;
-      const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
-          peak_in_lane(ranking, geometry, group, (block << geometry.block_bits) + member),
-          team_bits, leads);
-      if (member == 0 && block < geometry.blocks) {
-        Peaks<R, G>(geometry, group.first).set(block, peak);
-      }
-    });
+    S::template for_each<G::kFirstRanking, G::kRankingsEnd>(
+        program, [&]<Ranking R>(const R& ranking) FS_INLINE {
+          bool leads = false;
+          const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
+              peak_in_lane(ranking, geometry, group, (block << geometry.block_bits) + member),
+              team_bits, leads);
+          if (member == 0 && block < geometry.blocks) {
+            Peaks<R, G>(geometry, group.first).set(block, peak);
+          }
+        });
   }
 }
 

@@ -18,7 +18,6 @@ FS_DEVICE typename P::Element last_element(const P& program, const G& geometry,
   }
 }
 
-/// Loading k elements again costs less than carrying a value beside every entry.
 template <class P, class G>
 FS_DEVICE typename P::Element element_at(const P& program, const G& geometry,
                                          const Group<P, G>& group, u32 index) {
@@ -36,7 +35,8 @@ struct Ranks {
   u32 first;
   Entry entries[kSlots];  ///< 0 where a rank is vacant, or past k.
 
-  /// sum(terms) adds up all lanes' kSlots terms, so they must call this together.
+  /// sum(terms) adds up all lanes' kSlots terms, so they must call this together. Loading k
+  /// elements again costs less than carrying a value beside every entry.
   template <class P, class G, class Sum>
   FS_DEVICE void store(const R& ranking, const G& geometry, const Group<P, G>& group, bool is_live,
                        Sum sum) const {
@@ -48,16 +48,26 @@ struct Ranks {
         elements[i] = element_at<P>(ranking, geometry, group, Entries<R>::index_of(entries[i]));
       }
     }
+    store(ranking, geometry, group, is_live, sum,
+          [&](const auto& output, int i) FS_INLINE { return output.value(elements[i], 0, 0); });
+  }
+
+  /// The same where gather(output, i) gives the value of an output that gathers.
+  template <class P, class G, class Sum, class Gather>
+  FS_DEVICE void store(const R& ranking, const G& geometry, const Group<P, G>& group, bool is_live,
+                       Sum sum, Gather gather) const {
     ranking.for_each_output([&]<RankedOutput O>(const O& output) FS_INLINE {
       using Total = typename O::Total;
       typename O::Acc values[kSlots];
       Total terms[kSlots];
 #pragma unroll
       for (int i = 0; i < kSlots; ++i) {
-        const auto value = output.value(elements[i], Entries<R>::score_of(entries[i]),
-                                        Entries<R>::index_of(entries[i]));
+        const auto value = O::kGathers ? gather(output, i)
+                                       : output.value({}, Entries<R>::score_of(entries[i]),
+                                                      Entries<R>::index_of(entries[i]));
         values[i] = R::kHasVacancies && entries[i] == 0 ? output.vacant() : value;
-        terms[i] = entries[i] == 0 ? 0 : static_cast<Total>(value);
+        const bool is_beyond = O::kRanks < R::kRanks && first + i * kSpacing >= O::kRanks;
+        terms[i] = entries[i] == 0 || is_beyond ? 0 : static_cast<Total>(value);
       }
       Total total = 0;
       // Adding +0 hides from the sign of a zero total how many idle lanes took part.
@@ -65,7 +75,7 @@ struct Ranks {
 #pragma unroll
       for (int i = 0; i < kSlots; ++i) {
         const u32 rank = first + i * kSpacing;
-        if (!is_live || rank >= R::kRanks) continue;
+        if (!is_live || rank >= O::kRanks) continue;
         const auto at = geometry.result_place(group.first).moved(geometry.rank_step(), rank);
         output.store(group.rows[0], at, values[i], total);
       }

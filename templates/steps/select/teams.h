@@ -64,7 +64,9 @@ FS_DEVICE void take_greatest(Entry* entries, Ranks<R, 1U << kBits>& ranks) {
 #pragma unroll
   for (u32 rank = 0; rank < R::kRanks; ++rank) {
     bool leads = false;
-    const Entry greatest = greatest_in_team<Entries<R>::kWords>(entries[0], kBits, leads);
+    constexpr int kWords = Entries<R>::kWords;
+    const Entry greatest = kBits == kWaveBits ? greatest_in_wave<kWords>(entries[0], leads)
+                                              : greatest_in_team<kWords>(entries[0], kBits, leads);
     Entry& slot = ranks.entries[rank / kLanes];
     slot = ranks.first == rank % kLanes ? greatest : slot;
 #pragma unroll
@@ -73,6 +75,32 @@ FS_DEVICE void take_greatest(Entry* entries, Ranks<R, 1U << kBits>& ranks) {
       entries[i] = leads ? next : entries[i];
     }
   }
+}
+
+/// Up to so many elements a lane, fetching one from its lane is quicker than loading it again.
+constexpr int kMostShuffled = 8;
+
+/// The output's value for the element with that index. All lanes must call this together.
+template <u32 kBits, class O, class G, class Held>
+FS_DEVICE auto shuffled_value(const O& output, const G& geometry, Held& held, u32 index) {
+  const u32 vector = index / G::kDepth;
+  const u32 lane = thread_id() % kWaveSize >> kBits << kBits | vector % (1U << kBits);
+  const u32 wanted = (vector >> kBits) * G::kDepth + index % G::kDepth;
+  typename O::Acc value = 0;
+#pragma unroll
+  for (u32 i = 0; i < G::kTailLoads * G::kDepth; ++i) {
+    auto& piece = held.vectors.pieces[i / G::kDepth];
+    typename O::Acc own = 0;
+    if (piece.present) {
+      own = output.value(
+          piece.template element<O::kLevels>(output, geometry, held.group.rows, 0, i % G::kDepth),
+          0, 0);
+    }
+    const auto theirs =
+        with_each_word(own, [&](u32 word) FS_INLINE { return from_lane(word, lane); });
+    value = i == wanted ? theirs : value;
+  }
+  return value;
 }
 
 /// `held` has the row's `vectors` and `singles`.
@@ -88,12 +116,22 @@ FS_DEVICE void rank_in_team(const R& ranking, const G& geometry, const Lane<G>& 
                                               entries + kInVectors);
   Ranks<R, 1U << kBits> ranks{lane.along, {}};
   take_greatest<kBits, kInVectors + G::kSingles>(entries, ranks);
-  ranks.store(ranking, geometry, held.group, held.group.is_live(),
-              []<class T, int kSlots>(T(&terms)[kSlots]) FS_INLINE {
+  const auto sum = []<class T, int kSlots>(T(&terms)[kSlots]) FS_INLINE {
+    // Lanes past the last rank have nothing to add.
+    constexpr u32 kRankBits = __builtin_ctz(ceil_power_of_two(R::kRanks));
 #pragma unroll
-                for (T& term : terms) term = sum_in_team(term, kBits);
-                return sum_in_lane<kSlots>(terms);
-              });
+    for (T& term : terms) term = sum_in_team(term, kRankBits < kBits ? kRankBits : kBits);
+    return sum_in_lane<kSlots>(terms);
+  };
+  if constexpr (kInVectors <= kMostShuffled && G::kSingles == 0) {
+    const auto gather = [&]<class O>(const O& output, int slot) FS_INLINE {
+      return shuffled_value<kBits>(output, geometry, held,
+                                   Entries<R>::index_of(ranks.entries[slot]));
+    };
+    ranks.store(ranking, geometry, held.group, held.group.is_live(), sum, gather);
+  } else {
+    ranks.store(ranking, geometry, held.group, held.group.is_live(), sum);
+  }
 }
 
 }  // namespace fs

@@ -1,5 +1,6 @@
 // The planners of rows that take several passes, that offsets cut, and that are ranked.
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "tests/unit/tiling/launched.h"
@@ -53,6 +54,42 @@ TEST(Passes, HoldEveryRowThatTheirVariantTakes) {
   EXPECT_GT(held, 300);
 }
 
+TEST(Passes, SpreadFewRowsOverMoreLanes) {
+  for (const char* target : {"gfx942", "gfx1100"}) {
+    Launched launch(softmax_of("shape=['a','b']\naxes=1"), {}, target);
+    const auto lanes = [&](int64_t rows, int64_t length) {
+      launch.dims = {rows, length};
+      return launch.at(power_of_two(launch.first().tiling.along_bits));
+    };
+    for (const int64_t length : {1024, 2880, 4096, 4099, 8192}) {
+      EXPECT_GT(lanes(1, length), lanes(8192, length)) << target << ' ' << length;
+      EXPECT_LE(length, lanes(1, length) * 16) << target << ' ' << length;
+    }
+  }
+}
+
+TEST(Passes, LaunchAWorkgroupThatIsOneTeamWithJustItsLanes) {
+  Launched launch(softmax_of("shape=['a','b']\naxes=1"), {});
+  int shared = 0;
+  for (int64_t length = 512; length <= 32768; length += 520) {
+    for (const int64_t rows : {1, 700, 8192}) {
+      launch.dims = {rows, length};
+      if (!launch.first().tiling.is_one_team) continue;
+      EXPECT_EQ(launch.variant().launches[0].block,
+                launch.at(power_of_two(launch.first().tiling.along_bits)));
+      ++shared;
+    }
+  }
+  EXPECT_GT(shared, 50);
+}
+
+TEST(Passes, BypassTheCachesOnlyWhereTheLaunchIsLarge) {
+  Launched launch(softmax_of("shape=['a',4096]\naxes=1"), {4096});
+  EXPECT_EQ(launch.at(launch.first().walk.streams), 0);
+  launch.dims = {1 << 16};
+  EXPECT_EQ(launch.at(launch.first().walk.streams), 1);
+}
+
 TEST(Passes, NeverMoveALoadBack) {
   for (const char* axes : {"0", "2", "[0,2]"}) {
     const Launched launch(softmax_of(std::string("shape=['a','b','c']\naxes=") + axes), {});
@@ -96,6 +133,18 @@ TEST(Ranks, GoFromTeamsToWorkgroupsToPeaks) {
     EXPECT_EQ(launch.first().form, form) << length;
   }
   EXPECT_EQ(launch.function(1).form, Form::kRankRows);
+}
+
+TEST(Ranks, ShareAnOrderWhateverTheirK) {
+  const std::string lines = "dtype='f32'\nshape=[4096,4096]\naxes=1\n";
+  std::string same;
+  std::string different;
+  for (int i = 1; i <= 6; ++i) {
+    same += fmt::format("outputs.o{0}={{op='topk',k={0}}}\n", i);
+    different += fmt::format("outputs.o{0}={{op='topk',k=4,by='x * {0}.5'}}\n", i);
+  }
+  EXPECT_EQ(Launched(kernel_of(lines + same), {}).variant().launches.size(), 1U);
+  EXPECT_EQ(Launched(kernel_of(lines + different), {}).variant().launches.size(), 3U);
 }
 
 Names reachable(const std::vector<Dim>& dims, const std::vector<Formula>& conditions) {

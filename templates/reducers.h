@@ -30,10 +30,22 @@ FS_DEVICE State absorb_one_by_one(State state, const Batch& batch, State identit
 template <bool kMax, int kSize, class Value>
 FS_DEVICE auto extreme_of_batch(Value value, bool& has_nan) {
   auto best = value(0);
+  // Floats go two to an instruction, unless one is left over at the start.
+  if constexpr (kSame<decltype(best), f32> && kSize % 2 == 0) {
+    best = extreme_number<kMax>(kMax ? lowest<f32>() : highest<f32>(), best);
+  }
 #pragma unroll
   for (int i = 1; i < kSize; ++i) best = extreme_number<kMax>(best, value(i));
   has_nan = false;
-  if constexpr (kIsFloat<decltype(best)>) {
+  if constexpr (kSame<decltype(best), f32> && kSize >= 8 && kSize % 2 == 0) {
+    // LLVM would gather so many tests in a vector of bits, at three instructions each. A sum of
+    // squares is NaN only if a term is.
+    f32 squares[2] = {};
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) squares[i % 2] = fma(value(i), value(i), squares[i % 2]);
+    compute_together(squares[0], squares[1]);
+    has_nan = either_is_nan(squares[0], squares[1]);
+  } else if constexpr (kIsFloat<decltype(best)>) {
 #pragma unroll
     for (int i = 0; i < kSize; i += 2)
       has_nan |= either_is_nan(value(i), value(min(i + 1, kSize - 1)));
@@ -202,6 +214,24 @@ struct Bitwise {
   }
 };
 
+/// An f32 as an integer that grows with it, or without kMax as it falls. A NaN is above all. So the
+/// extreme of two takes one instruction, where that of floats takes five.
+template <bool kMax>
+struct Ordered {
+  i32 key;
+
+  static FS_DEVICE i32 mirrored(i32 bits) { return bits ^ (bits >> 31 & 0x7fffffff); }
+  static FS_DEVICE Ordered of(f32 value, bool is_nan) {
+    const i32 key = mirrored(bit_cast<i32>(kMax ? value : -value));
+    return {is_nan ? bit_cast<i32>(quiet_nan<f32>()) : key};
+  }
+  // NOLINTNEXTLINE(google-explicit-constructor): it stands for the number.
+  FS_DEVICE operator f32() const {
+    const auto value = bit_cast<f32>(mirrored(key));
+    return kMax || isnan(value) ? value : -value;
+  }
+};
+
 template <class T, bool kMax>
 struct Extremum {
   using State = Single<T>;
@@ -216,6 +246,24 @@ struct Extremum {
     T best = extreme_of_batch<kMax, Batch::kSize>(remembered<Batch::kSize>(value), has_nan);
     if constexpr (kIsFloat<T>) best = has_nan ? quiet_nan<T>() : best;
     return combine(state, {best});
+  }
+};
+
+template <bool kMax>
+struct Extremum<f32, kMax> {
+  using State = Single<Ordered<kMax>>;
+
+  static FS_DEVICE State identity() { return lift(kMax ? lowest<f32>() : highest<f32>(), 0); }
+  static FS_DEVICE State lift(f32 value, i64 /*index*/) {
+    return {Ordered<kMax>::of(value, isnan(value))};
+  }
+  static FS_DEVICE State combine(State a, State b) { return {{max(a.value.key, b.value.key)}}; }
+
+  template <class Batch, class Value>
+  static FS_DEVICE State absorb(State state, const Batch& /*batch*/, Value value) {
+    bool has_nan = false;
+    const f32 best = extreme_of_batch<kMax, Batch::kSize>(remembered<Batch::kSize>(value), has_nan);
+    return combine(state, {Ordered<kMax>::of(best, has_nan)});
   }
 };
 

@@ -79,6 +79,12 @@ FS_DEVICE bool isnan(T x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
+/// Computes both, where `?:` may branch for each element to save a few instructions.
+template <class T>
+FS_DEVICE T choose(bool condition, T if_true, T if_false) {
+  return condition ? if_true : if_false;
+}
+
 /// The greatest value; for a float, infinity.
 template <class T>
 FS_DEVICE T highest() {

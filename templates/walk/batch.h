@@ -83,10 +83,9 @@ struct Piece {
   FS_DEVICE void store(const P& program, const G& geometry, const Row* rows) {
     if (!present) return;
     typename P::template Stored<Shape> stored;
-#pragma unroll
-    for (int i = 0; i < G::kColumns * kSteps; ++i) {
-      stored.set(i, element<P::kLevels>(program, geometry, rows, i % G::kColumns, i / G::kColumns));
-    }
+    set_hopefully(stored, held, [&](int i) FS_INLINE {
+      return element<P::kLevels>(program, geometry, rows, i % G::kColumns, i / G::kColumns);
+    });
     stored.store(program, place, geometry.column_step(), geometry.walk_step());
   }
 };

@@ -66,3 +66,58 @@ class Elements(Sandbox):
         x = np.resize(x, (x.size // 3, 11))
         self.build(f"dtype = 'f32'\nshape = {list(x.shape)}\naxes = [1]\n{outputs}")
         self.expect({f"to_{t}": converted(x, t) for t in types}, x=x)
+
+    def quantise(self, dtype: str, x: Array) -> None:
+        """With the scales that quantisers take from a row's peak, its first element."""
+        limits = {"f8e4m3fn": 448, "f8e4m3fnuz": 240, "f8e5m2": 57344, "i8": 127}
+        keys = f"dtype = '{dtype}'\nshape = ['rows', {x.shape[1]}]\naxes = [1]\n"
+        keys += "outputs.peak = { op = 'absmax', stored = false }\n"
+        answers = {}
+        wide = x.astype("f4")
+        for to, limit in limits.items():
+            each = f"{'round' if to == 'i8' else ''}(x / (peak / {limit}))"
+            keys += f"outputs.to_{to} = {{ each = '{each}', out_dtype = '{to}' }}\n"
+            quotients = wide / (abs(wide).max(1, keepdims=True) / np.float32(limit))
+            answers[f"to_{to}"] = converted(np.rint(quotients) if to == "i8" else quotients, to)
+        self.build(keys)
+        self.expect(answers, x=x)
+
+    def test_quantisers_on_every_pair_of_bf16_significands(self) -> None:
+        """Every significand of a peak with every element in the 36 binades under it."""
+        peaks = np.arange(0x4200, 0x4280, dtype="u4")[:, None]
+        magnitudes = peaks - np.arange(36 * 128, dtype="u4")
+        x = np.hstack([magnitudes, magnitudes | 0x8000]) << 16
+        self.quantise("bf16", x.view("f4"))
+
+    def test_quantisers_on_every_exponent_of_a_peak(self) -> None:
+        """Zeros, denormals, infinities and NaN too, both as peaks and under them."""
+        random = np.random.default_rng(1)
+        for dtype, step in (("bf16", 43), ("f16", 97)):
+            infinity = 0x7F80 if dtype == "bf16" else 0x7C00
+            peaks = np.r_[0:infinity:step, 1, 2, infinity - 1 : infinity + 2][:, None]
+            under = np.hstack([np.arange(128), random.integers(0, 1 << 15, 128)]) % (peaks + 1)
+            x = np.hstack([np.maximum(peaks - np.arange(256) * 11, 0), under])
+            x |= random.integers(0, 2, x.shape) << 15
+            is_half = dtype == "f16"
+            self.quantise(
+                dtype, x.astype("u2").view("f2") if is_half else (x << 16).astype("u4").view("f4")
+            )
+
+    def test_a_quotient_by_a_rows_value_is_correctly_rounded(self) -> None:
+        random = np.random.default_rng(2)
+        rows, width = 4096, 512
+        # Each row keeps to a few binades, so that its pieces do not all hold a rare case.
+        exponents = random.integers(0, 256, (rows, 1)) + random.integers(0, 3, (rows, width)) & 0xFF
+        x = (random.integers(0, 1 << 32, (rows, width)) & 0x807FFFFF | exponents << 23).astype("u4")
+        x[::5, ::7] &= 0x80000000
+        d = random.integers(70 << 23, 185 << 23, rows).astype("u4")
+        d[::3] |= 0x7FFFF8  # The reciprocal is least accurate here.
+        d[::16] = random.integers(0, 1 << 32, rows // 16)
+        d[:4] = 0, 0x80000000, 0x7F800000, 0x7FC00000
+        self.build(
+            f"dtype = 'f32'\nshape = [{rows}, {width}]\naxes = [1]\n"
+            "inputs = { x = {}, d = { along = [0] } }\noutputs.q.each = 'x / d'\n"
+            "outputs.below = { each = 'x / d < 1', out_dtype = 'u8' }"
+        )
+        q = x.view("f4") / d.view("f4")[:, None]
+        self.expect({"q": q, "below": (q < 1).astype("u1")}, x=x.view("f4"), d=d.view("f4"))

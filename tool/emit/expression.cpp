@@ -1,6 +1,7 @@
 #include "tool/emit/expression.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,10 @@ namespace {
 bool calls_device_library(const Expr& expr) {
   const Cost cost = info_of(expr.kind).cost;
   return cost == Cost::kLibrary || (cost == Cost::kInline && expr.type == DType::kF64);
+}
+
+bool is_costly(const Expr& node) {
+  return is_operation(node) && info_of(node.kind).cost != Cost::kOne;
 }
 
 bool is_nonzero_literal(const Expr& expr) {
@@ -140,6 +145,9 @@ std::string ExpressionWriter::write(const Expr& expr, bool within_choice) {
   }
   if (expr.kind == ExprKind::kCast) {
     return fmt::format("convert<{}>({})", value_type(expr.type), operands[0]);
+  }
+  if (expr.kind == ExprKind::kSelect && !any_node(expr, is_costly)) {
+    return fmt::format("choose<{}>({})", value_type(expr.type), fmt::join(operands, ", "));
   }
   needs_device_libraries_ |= calls_device_library(expr);
   const Operation& operation = info_of(expr.kind);

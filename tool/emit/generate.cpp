@@ -158,8 +158,11 @@ class KernelWriter {
         kernel_.name, fmt::join(includes_, ""), target_.wave_size, text_);
     result_.needs_device_libraries = expressions_.needs_device_libraries();
     result_.needs_fp8_conversions =
-        target_.fp8 == Fp8Conversions::kFnuz &&
-        std::ranges::any_of(kernel_.outputs, [](const Operand& out) { return is_fp8(out.dtype); });
+        target_.fp8 != Fp8Conversions::kNone &&
+        std::ranges::any_of(kernel_.outputs, [&](const Operand& out) {
+          // gfx950 converts to bf16 too, which the same compile for its own processor brings.
+          return is_fp8(out.dtype) || (out.dtype == DType::kBF16 && target_.processor == "gfx950");
+        });
     return std::move(result_);
   }
 

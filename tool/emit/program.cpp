@@ -200,7 +200,8 @@ class ProgramWriter {
 {}{}{}    return e;
   }}
 )",
-           members(Scope::kElement), each_stage(Scope::kElement, held),
+           members(Scope::kElement),
+           each_stage(Scope::kElement, held) + (has_quotients(kernel_) ? "    Hope hope;\n" : ""),
            each_input(Scope::kElement, vector), name_, each_input(Scope::kElement, load),
            each_input(Scope::kElement, pick), coordinates(Scope::kElement),
            each_stage(Scope::kElement, [&](size_t i) { return compute(i); }));
@@ -213,7 +214,7 @@ class ProgramWriter {
                          stage.output);
     };
     const auto set = [](const Stage& stage, size_t, const std::string& value) {
-      return fmt::format("      out{}.values[i] = widen({});\n", stage.output, value);
+      return fmt::format("      out{}.set(i, widen({}), doubt);\n", stage.output, value);
     };
     const auto store = [](const Stage& stage, size_t track, const std::string&) {
       return fmt::format(
@@ -227,7 +228,7 @@ class ProgramWriter {
     append(text_, R"(
   template <class Shape>
   struct Stored {{
-{}    FS_DEVICE void set(int i, const Element& e) {{
+{}    FS_DEVICE void set(int i, const Element& e, bool* doubt) {{
 {}    }}
     FS_DEVICE void store(const {}& p, const Place& at, const Place& column, const Place& depth) {{
 {}    }}

@@ -97,6 +97,11 @@ enum class ExprKind : uint8_t {
   kOr,
 
   kSelect,  ///< operands[0] (bool) ? operands[1] : operands[2].
+
+  // Only lowering makes these, in f32; see templates/quotients.h.
+  kRowReciprocal,
+  kQuotient,        ///< operands[0] / operands[1], whose kRowReciprocal is operands[2].
+  kCoarseQuotient,  ///< The same for a result that is rounded to 8 bits or to an integer.
 };
 
 /// Scaling by 2 to this power takes any float out of range.

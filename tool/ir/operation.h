@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <stdexcept>
 #include <string_view>
 
@@ -127,11 +128,23 @@ inline constexpr auto kOperations = std::to_array<Operation>({
      "isfinite({})"},
 });
 
+/// Those that no spec can name.
+inline constexpr auto kLoweredOperations = std::to_array<Operation>({
+    {"", 1, ExprKind::kRowReciprocal, Typing::kFloats, kFunctionLevel, Cost::kNewton,
+     "reciprocal_of_row({})"},
+    {"", 3, ExprKind::kQuotient, Typing::kFloats, kFunctionLevel, Cost::kOne,
+     "held.hope.quotient<false>({}, {}, {})"},
+    {"", 3, ExprKind::kCoarseQuotient, Typing::kFloats, kFunctionLevel, Cost::kOne,
+     "held.hope.quotient<true>({}, {}, {})"},
+});
+
 /// For any kind but a leaf, a cast or kExact.
 constexpr const Operation& info_of(ExprKind kind) {
-  const auto* found = std::ranges::find(kOperations, kind, &Operation::kind);
-  if (found == kOperations.end()) throw std::logic_error("an expression's kind is in no table");
-  return *found;
+  for (const auto table : {std::span<const Operation>(kOperations), {kLoweredOperations}}) {
+    const auto found = std::ranges::find(table, kind, &Operation::kind);
+    if (found != table.end()) return *found;
+  }
+  throw std::logic_error("an expression's kind is in no table");
 }
 
 /// Whether the node applies one of kOperations.

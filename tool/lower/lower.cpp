@@ -87,7 +87,9 @@ class Lowering {
         value = lower_fold(stage, fold);
       } else {
         value = renumbered(stage.finish);
-        if (stage.kind == StageKind::kPerElement) value = split_up(std::move(value));
+        if (stage.kind == StageKind::kPerElement) {
+          value = split_up(std::move(value), is_only_stored_coarsely(stage));
+        }
       }
       folds_.push_back(fold);
       // An unstored stage that only names another needs none of its own.
@@ -140,20 +142,41 @@ class Lowering {
     return any_node(expr, [&](const Expr& node) { return is_per_element(node, kernel()); });
   }
 
-  /// Gives stages of their own to the parts of a per-element expression that deserve one.
-  Expr split_up(Expr expr) {
+  /// Gives stages of their own to the parts of a per-element expression that deserve one. With
+  /// `coarse`, an error far below 2^-24 cannot show.
+  Expr split_up(Expr expr, bool coarse = false) {
     if (expr.operands.empty()) return expr;
     if (!varies(expr)) return named(StageKind::kPerResult, std::move(expr));
     if (expr.kind == kExact) return expr;  // Its operands have no value of their own.
-    for (Expr& operand : expr.operands) operand = split_up(std::move(operand));
-    if (divides_exp_by_row(expr)) return times_reciprocal(expr.operands[0], expr.operands[1]);
+    const bool hides_errors =
+        coarse && (expr.kind == kRound || expr.kind == kMin || expr.kind == kMax);
+    for (Expr& operand : expr.operands) operand = split_up(std::move(operand), hides_errors);
+    if (expr.kind == kDivide && expr.type == DType::kF32 && !varies(expr.operands[1])) {
+      return divide_by_row(expr.operands[0], expr.operands[1], coarse);
+    }
     const bool is_costly = is_operation(expr) && info_of(expr.kind).cost != Cost::kOne;
     return is_costly ? named(StageKind::kPerElement, std::move(expr)) : expr;
   }
 
-  bool divides_exp_by_row(const Expr& expr) const {
-    return expr.kind == kDivide && expr.type == DType::kF32 && !varies(expr.operands[1]) &&
-           through_names(expr.operands[0], kernel()).kind == kExp;
+  /// Whether the stage is rounded to fp8 or to an integer, and nothing reads it before that.
+  bool is_only_stored_coarsely(const Stage& stage) const {
+    const auto reads_it = [&](const Expr* expr) {
+      return any_node(*expr, [&](const Expr& node) {
+        return node.kind == kStage && &source_.stages[node.stage] == &stage;
+      });
+    };
+    return stage.is_stored() && (is_fp8(stage.out_dtype) || is_integer(stage.out_dtype)) &&
+           std::ranges::none_of(source_.stages, [&](const Stage& other) {
+             return std::ranges::any_of(other.expressions(), reads_it);
+           });
+  }
+
+  Expr divide_by_row(const Expr& dividend, const Expr& divisor, bool coarse) {
+    if (through_names(dividend, kernel()).kind == kExp) return times_reciprocal(dividend, divisor);
+    const Expr reciprocal = named(StageKind::kPerResult, {kRowReciprocal, DType::kF32, {divisor}});
+    return named(
+        StageKind::kPerElement,
+        {coarse ? kCoarseQuotient : kQuotient, DType::kF32, {dividend, divisor, reciprocal}});
   }
 
   /// Rounding the reciprocal moves the quotient as an error of at most one ulp in the numerator
@@ -225,7 +248,7 @@ class Lowering {
       if (is_arg_op(fold.op)) result.pattern = "index_or_none({state}.index)";
       // With nothing kept, its state is still that of a maximum: -inf.
       if (fold.op == Op::kAbsMax && is_float(fold.acc_dtype)) {
-        result.pattern = "max({state}.value, static_cast<{type}>(0))";
+        result.pattern = "max<{type}>({state}.value, 0)";
       }
     }
     if (fold.where) {
@@ -268,6 +291,11 @@ class Lowering {
 }  // namespace
 
 Lowered lower(const Kernel& kernel, Softmax softmax) { return Lowering(kernel, softmax).run(); }
+
+bool has_quotients(const Kernel& lowered) {
+  return std::ranges::any_of(
+      lowered.stages, [](const Stage& stage) { return stage.finish.kind == kRowReciprocal; });
+}
 
 bool is_per_element(const Expr& node, const Kernel& kernel) {
   return node.kind == kIndex || (node.kind == kCoord && kernel.reduces(node.slot)) ||

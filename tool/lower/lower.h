@@ -29,6 +29,9 @@ enum class Softmax : uint8_t {
 
 Lowered lower(const Kernel& kernel, Softmax softmax);
 
+/// Whether its elements need a Hope; see templates/quotients.h.
+bool has_quotients(const Kernel& lowered);
+
 /// Whether a node's value differs between the elements of a row.
 bool is_per_element(const Expr& node, const Kernel& kernel);
 

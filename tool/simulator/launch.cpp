@@ -127,8 +127,10 @@ void scale_totals(LaunchStats& stats, double factor) {
 std::optional<LaunchStats> attempt(const Kernel& kernel, const Launch& launch, Memory& memory,
                                    ReadTracking tracking) {
   const KernelDescriptor descriptor(kernel);
-  const uint32_t width = std::min(launch.grid[0], launch.sample_width);
-  const uint64_t workgroups = uint64_t{width} * launch.grid[1] * launch.grid[2];
+  const bool samples = launch.sample_width != 0;
+  const uint32_t width = samples ? std::min(launch.grid[0], launch.sample_width) : launch.grid[0];
+  const uint32_t layers = samples ? 1 : launch.grid[2];
+  const uint64_t workgroups = uint64_t{width} * launch.grid[1] * layers;
   const uint64_t threads = uint64_t{launch.block[0]} * launch.block[1] * launch.block[2];
   const uint64_t lds_bytes = uint64_t{descriptor.lds_bytes()} + launch.dynamic_lds_bytes;
   if (workgroups == 0 || threads == 0 || threads > kMaxWorkgroupSize ||
@@ -185,7 +187,7 @@ std::optional<LaunchStats> attempt(const Kernel& kernel, const Launch& launch, M
     add_traffic(group.stats, group.traffic);
   }
   group.traffic.commit_counts();
-  const double factor = static_cast<double>(launch.grid[0]) / width;
+  const double factor = static_cast<double>(launch.grid[0]) * launch.grid[2] / width / layers;
   scale_totals(group.stats, factor);
   group.stats.bytes_fetched = group.traffic.bytes_fetched(launch.cache_bytes, factor);
   return group.stats;

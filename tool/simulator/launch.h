@@ -25,8 +25,9 @@ struct Launch {
   uint64_t max_wave_instructions = uint64_t{1} << 30;
   /// Off for hand-written code that leaves out the wait states which a compiler puts in.
   bool checks_hazards = true;
-  /// Only workgroups whose x is below this run. Their totals are scaled up to the whole grid's.
-  uint32_t sample_width = UINT32_MAX;
+  /// Unless it is 0, only workgroups whose x is below this, and whose z is 0, run. Their totals are
+  /// scaled up to the whole grid's.
+  uint32_t sample_width = 0;
   /// A buffer of at most this size is fetched from memory once, however many workgroups read it.
   uint64_t cache_bytes = 0;
 };

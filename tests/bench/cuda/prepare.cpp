@@ -85,6 +85,7 @@ return {{{{{}, {{}}, {}}}, {}}};
 std::string_view rig_op(const Kernel& kernel) {
   if (kernel.name.starts_with("rms_norm")) return "Op::kRmsNorm";
   if (kernel.name.starts_with("softmax")) return "Op::kSoftmax";
+  if (kernel.name.starts_with("quantise")) return "Op::kQuantise";
   const Stage& output = kernel.stage_of(0);
   const DType in = kernel.inputs.at(0).dtype;
   const bool gives_integers =

@@ -428,13 +428,13 @@ TEST(Stats, RoundTripsAreLoadsThatWaitForOneAnother) {
 TEST(Stats, ASampleGivesTheCountsOfTheWholeGrid) {
   const auto counts = [](uint32_t width, uint64_t cache_bytes) {
     Rig rig("gfx942");
-    rig.launch.grid = {50, 2, 1};
+    rig.launch.grid = {25, 2, 2};
     rig.launch.sample_width = width;
     rig.launch.cache_bytes = cache_bytes;
     const LaunchStats stats = rig.run(expand("LOAD", rig.target, false));
     return std::array{stats.workgroups, stats.wave_instructions, stats.bytes_fetched};
   };
-  EXPECT_EQ(counts(3, 0), counts(50, 0));
+  EXPECT_EQ(counts(3, 0), counts(0, 0));
   EXPECT_EQ(counts(3, 0)[2], 100U * 256);
   EXPECT_EQ(counts(3, 4096)[2], 4U * Rig::kWords);
 }

@@ -45,7 +45,7 @@ class Device {
   std::mutex mutex_;
   Memory memory_;
   uint64_t seed_;
-  uint32_t sample_width_ = UINT32_MAX;
+  uint32_t sample_width_ = 0;
   uint64_t clock_ns_ = 0;
   foldsmith_sim_stats stats_{};
   foldsmith_sim_observer observer_ = nullptr;

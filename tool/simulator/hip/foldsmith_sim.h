@@ -93,9 +93,9 @@ FOLDSMITH_SIM_API int foldsmith_sim_get_stats(int device, foldsmith_sim_stats* o
                                               size_t size);
 FOLDSMITH_SIM_API int foldsmith_sim_reset_stats(int device);
 
-/* For benchmarks: later launches run only the workgroups whose x is below `width`, and scale their
- * counts up to the whole grid's. That is exact if every x does the same work. What the others would
- * have written stays unwritten. 0 runs them all again. */
+/* For benchmarks: later launches run only the workgroups whose x is below `width` and whose z is 0,
+ * and scale their counts up to the whole grid's. That is exact if every x and z does the same work.
+ * What the others would have written stays unwritten. 0 runs them all again. */
 FOLDSMITH_SIM_API int foldsmith_sim_sample(int device, uint32_t width);
 
 /* The share of bytes_loaded and bytes_stored that fell in the allocation which holds `pointer`,

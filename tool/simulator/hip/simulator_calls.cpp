@@ -62,9 +62,7 @@ int foldsmith_sim_reset_stats(int device) {
 }
 
 int foldsmith_sim_sample(int device, uint32_t width) {
-  return use_device(__func__, device, [&](Device& chosen) {
-    chosen.set_sample_width(width == 0 ? UINT32_MAX : width);
-  });
+  return use_device(__func__, device, [&](Device& chosen) { chosen.set_sample_width(width); });
 }
 
 int foldsmith_sim_get_traffic(const void* pointer, uint64_t* out_bytes_loaded,

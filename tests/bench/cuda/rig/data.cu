@@ -1,6 +1,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -96,6 +98,20 @@ std::vector<double> normalise(const Case& test, const std::vector<int8_t>& value
   return results;
 }
 
+/// By CUDA's own conversion, which rounds to nearest even and saturates.
+std::vector<double> quantise(const Case& test, const std::vector<int8_t>& values) {
+  std::vector<double> results;
+  results.reserve(values.size());
+  for (auto row = values.begin(); row != values.end(); row += test.view.inner) {
+    const auto [least, most] = std::minmax_element(row, row + test.view.inner);
+    const float scale = static_cast<float>(std::max<int>(-*least, *most)) / 448;
+    for (int64_t i = 0; i < test.view.inner; ++i) {
+      results.push_back(static_cast<double>(__nv_fp8_e4m3(static_cast<float>(row[i]) / scale)));
+    }
+  }
+  return results;
+}
+
 }  // namespace
 
 Data make_data(const Case& test) {
@@ -105,6 +121,7 @@ Data make_data(const Case& test) {
                        : test.dtype == DType::kBF16 ? encode<__nv_bfloat16>
                                                     : encode<int8_t>;
   if (!is_per_element(test.op)) return {encoder(values), {}, reduce(test, values)};
+  if (test.op == Op::kQuantise) return {encoder(values), {}, quantise(test, values)};
   const std::vector<int8_t> weights(values.end() - test.view.inner, values.end());
   return {encoder(values), encoder(weights), normalise(test, values, weights)};
 }

@@ -21,7 +21,7 @@ constexpr float kSampleMs = 5;
 double tolerance(const Case& test, double expected) {
   constexpr double kLeastNormal = 0x1p-126;
   if (test.op == Op::kVar) return 1e-4 * expected;
-  if (!is_per_element(test.op)) return 0;
+  if (!is_per_element(test.op) || test.op == Op::kQuantise) return 0;
   return (1e-5 + (test.dtype == DType::kBF16 ? 0x1p-8 : 0)) * std::abs(expected) + kLeastNormal;
 }
 
@@ -149,7 +149,10 @@ void run_case(const Case& test, int multiprocessors, bool timed, std::vector<dou
   const double our_rate = bench.run(ours);
   const double peer_rate = timed && test.peer != nullptr ? bench.run(test.peer(test.view)) : 0;
   std::printf("%-20s %-28s right", test.name.c_str(), ours.name.c_str());
-  if (timed) std::printf(" %9.1f", our_rate);
+  if (timed) {
+    const auto bytes = static_cast<double>(test.view.elements() * size_of(test.dtype));
+    std::printf(" %9.2f %9.1f", bytes / our_rate / 1e3, our_rate);
+  }
   if (peer_rate > 0) {
     ratios.push_back(our_rate / peer_rate);
     std::printf(" %9.1f %6.2fx", peer_rate, ratios.back());
@@ -172,7 +175,7 @@ int run(std::vector<std::string> names) {
   cudaDeviceProp device{};
   check(cudaGetDeviceProperties(&device, 0));
   std::printf("%s, %d SMs\n%-20s %-28s check%s\n", device.name, device.multiProcessorCount, "case",
-              "variant", timed ? "      GB/s      peer   ratio" : "");
+              "variant", timed ? "        us      GB/s      peer   ratio" : "");
 
   int failures = 0;
   std::vector<double> ratios;

@@ -1,3 +1,5 @@
+#include <cuda_fp8.h>
+
 #include "rig.h"
 
 namespace rig {
@@ -76,9 +78,10 @@ Contestant planned(const Case& test, int multiprocessors, const void* weights) {
   const bool gives_integers =
       test.op == Op::kArgMax || (test.op == Op::kSum && is_integer(test.dtype));
   const bool gives_bf16 = is_per_element(test.op) && test.dtype == DType::kBF16;
-  const Encoding encoding = gives_integers ? encoding_of<int64_t>()
-                            : gives_bf16   ? encoding_of<Bf16>()
-                                           : encoding_of<float>();
+  const Encoding encoding = test.op == Op::kQuantise ? encoding_of<__nv_fp8_e4m3>()
+                            : gives_integers         ? encoding_of<int64_t>()
+                            : gives_bf16             ? encoding_of<Bf16>()
+                                                     : encoding_of<float>();
   for (const foldsmith::Variant& variant : plan.dispatch.variants) {
     if (values.at(variant.condition) == 0) continue;
     std::vector<Step> steps;

@@ -18,10 +18,10 @@ namespace rig {
 
 using foldsmith::DType;
 
-enum class Op { kSum, kArgMax, kVar, kRmsNorm, kSoftmax };
+enum class Op { kSum, kArgMax, kVar, kRmsNorm, kSoftmax, kQuantise };
 
-/// Whether the output has the input's shape and type. Such a kernel is timed beside a copy.
-constexpr bool is_per_element(Op op) { return op == Op::kRmsNorm || op == Op::kSoftmax; }
+/// Whether the output has the input's shape. Such a kernel is timed beside a copy.
+constexpr bool is_per_element(Op op) { return op >= Op::kRmsNorm; }
 
 /// One generated kernel: its variants, as a fat binary would hold them, and its GPU functions.
 struct Plan {

@@ -35,19 +35,51 @@ FS_DEVICE T reciprocal(T x) {
   }
 }
 
+/// Within this of 0, exp(x) and its reciprocal are normal numbers in f32.
+constexpr f32 kModerateExponent = 80;
+
+/// For such an x, exp(-x) needs no scaling: what its exponent in base 2 loses to rounding is put
+/// back as a factor.
+FS_DEVICE f32 moderate_sigmoid(f32 x) {
+  constexpr f32 kLog2E = 0x1.715476p0F;
+  constexpr f32 kLn2High = 0x1.62e43p-1F;
+  constexpr f32 kLn2Low = -0x1.05c61p-29F;
+  const f32 exponent = x * kLog2E;
+  const f32 lost = fma(exponent, kLn2Low, fma(exponent, kLn2High, -x));
+  const f32 rough = quick_exp2(-exponent);
+  return quick_reciprocal(1 + fma(rough, lost, rough));
+}
+
+/// factor * moderate_sigmoid(x) where that applies, and otherwise anywhere().
+template <class T, class Anywhere>
+FS_DEVICE T sigmoid_times(T x, T factor, Anywhere anywhere) {
+  if constexpr (kSame<T, f32>) {
+    const f32 quick = factor * moderate_sigmoid(x);
+    const bool is_far = abs(x) > kModerateExponent;
+    if (__builtin_expect(!in_any_lane(is_far), true)) return quick;
+    return choose(is_far, anywhere(), quick);
+  } else {
+    return anywhere();
+  }
+}
+
 template <class T>
 FS_DEVICE T sigmoid(T x) {
-  const T small = exp(-abs(x));
-  return (x < 0 ? small : 1) * reciprocal(1 + small);
+  return sigmoid_times(x, T(1), [=]() FS_INLINE {
+    const T small = exp(-abs(x));
+    return (x < 0 ? small : 1) * reciprocal(1 + small);
+  });
 }
 
 /// x exp(x) is a normal number where exp(x) no longer is, so the exponential comes in two halves.
 template <class T>
 FS_DEVICE T silu(T x) {
-  constexpr T kFar = -2000;  // From here down, the result is 0.
-  const T half = exp(abs(x) * T(-0.5));
-  const T factor = x < 0 ? half : 1;
-  return max_number(x, kFar) * reciprocal(fma(half, half, T(1))) * factor * factor;
+  return sigmoid_times(x, x, [=]() FS_INLINE {
+    constexpr T kFar = -2000;  // From here down, the result is 0.
+    const T half = exp(abs(x) * T(-0.5));
+    const T factor = x < 0 ? half : 1;
+    return max_number(x, kFar) * reciprocal(fma(half, half, T(1))) * factor * factor;
+  });
 }
 
 template <class T>

@@ -47,8 +47,9 @@ struct OutputVector {
   FS_DEVICE void convert_together(bool* doubt) {
     constexpr bool kMends = kPacksNumbersOnly<T, From> && kIsFloat<From>;
     bool has_nan = false;
-    if constexpr (kMends) has_nan = may_have_nan<kPacked>(values);
-    if constexpr (kSame<From, f32>) {
+    if constexpr (kMends) {
+      has_nan = may_have_nan<kPacked>(values);  // Its sum has LLVM compute them in pairs too.
+    } else if constexpr (kSame<From, f32>) {
 #pragma unroll
       for (int i = 0; i + 1 < kCount; i += 2) compute_together(values[i], values[i + 1]);
     }

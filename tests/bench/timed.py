@@ -220,9 +220,8 @@ def run_python() -> str:
     fatbin = build_spec(script.with_suffix(".toml"), "--targets", "gfx942")
     package = f"PYTHONPATH={built('python/foldsmith/__init__.py').parents[1]}"
     null_hip = f"FOLDSMITH_HIP_LIBRARY={built('tests/lib/libstub_hip.so')}"
-    times = json.loads(output_of("env", package, null_hip, sys.executable, "-B", script, fatbin))
-    goals = [Goal(what, "under 5 us", f"{us:.2f} us", us < 5) for what, us in times.items()]
-    return goal_table(goals) + machine()
+    python = os.environ["FOLDSMITH_FRAMEWORKS_PYTHON"]  # ./dev bench makes its environment.
+    return output_of("env", package, null_hip, python, "-B", script, fatbin) + machine()
 
 
 def run_simulator(cases: Sequence[Case], targets: Sequence[str]) -> str:

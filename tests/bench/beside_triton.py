@@ -31,7 +31,7 @@ from simulated import HOST_TO_DEVICE, Array, Call, Device, Run, launch_ours
 import recipes
 
 # How many workgroups along the grid's x are simulated, and enough of each input for them.
-OUR_SAMPLE, TRITON_SAMPLE = 32, 2
+OUR_SAMPLE, TRITON_SAMPLE = recipes.SAMPLE, 2
 SAMPLE_ROWS, SAMPLE_ELEMENTS = 64, 1 << 21
 WARPS = (1, 2, 4, 8, 16, 32)
 TRITON_TYPES = {"f16": "fp16", "f32": "fp32", "f8e4m3fn": "fp8e4nv", "f8e4m3fnuz": "fp8e4b8"}
@@ -147,7 +147,7 @@ class Bench:
         self.device.copy(self.addresses[name], values.ctypes.data, size, HOST_TO_DEVICE)
 
     def sample(self, width: int) -> None:
-        self.device.check(self.device.hip.foldsmith_sim_sample(0, 0 if self.whole else width))
+        self.device.sample(0 if self.whole else width)
 
     def check_and_clear(self, who: str) -> None:
         """Checks as much of each output as the sample wrote."""

@@ -6,7 +6,6 @@ import sys
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from ctypes import byref, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +15,7 @@ import ggml
 import numpy as np
 from project import BUDGETS, KIB, MIB, ROOT, BenchError, build_spec, output_of, tool, write_spec
 from report import Goal, goal_table, table
-from simulated import Array, Call, Device, Output, Run, run_ours
+from simulated import Array, Call, Device, Output, Run, launch_ours, run_ours
 
 WIDTHS = (128, 1000, 4096, 7168, 16384)
 LONG_WIDTHS = (128256, 1 << 20)
@@ -25,6 +24,7 @@ PEER_WIDTH = 4096
 ACROSS_ROWS = ("batch_norm_stats", "fp8_per_tensor", "layer_norm_dparams", "rms_norm_dw")
 STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "i8": "i1", "i32": "i4", "i64": "i8"}
 EPSILON = 1e-5
+SAMPLE = 32  # Workgroups along the grid's x, for a kernel that treats all rows alike.
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def draw_cases(input_bytes: int) -> Iterator[Case]:
     for path in sorted((ROOT / "recipes").glob("*.toml")):
         for kernel, keys in tomllib.loads(path.read_text())["kernel"].items():
             if "segments" not in keys and "topk" not in json.dumps(keys):
-                yield from (Case(path.stem, kernel, width, input_bytes) for width in WIDTHS)
+                widths = WIDTHS if len(keys["shape"]) > 1 else (PEER_WIDTH,)
+                yield from (Case(path.stem, kernel, width, input_bytes) for width in widths)
     for recipe in ("rms_norm", "softmax"):
         yield from (Case(recipe, recipe, width, input_bytes) for width in LONG_WIDTHS)
         yield Case(recipe, recipe, PEER_WIDTH, input_bytes, "f32")
@@ -145,10 +146,14 @@ def measure(fatbins: dict[tuple[str, str | None], Path], target: str, case: Case
         for s in kernel["scalars"]
     ]
     call = Call(fatbin, case.kernel, [dims[dim["name"]] for dim in kernel["dims"]], scalars)
-    run, results = run_ours(device, call, addresses, outputs)
-    loaded, written = c_uint64(), c_uint64()
-    main = c_void_p(addresses[0])
-    device.check(device.hip.foldsmith_sim_get_traffic(main, byref(loaded), byref(written)))
+    stored = [o.count * np.dtype(o.dtype).itemsize for o in outputs]
+    if case.dtype or case.kernel.startswith(ACROSS_ROWS):
+        run, results = run_ours(device, call, addresses, outputs)
+    else:
+        device.sample(SAMPLE)
+        run = launch_ours(device, call, addresses, [device.allocate(size) for size in stored])
+        results = []
+    loaded = [device.bytes_loaded_from(address) for address in addresses]
     peer = None
     if case.dtype and ggml.has_code_for(target):
         shape = (inputs[0].size // case.width, case.width)
@@ -157,9 +162,10 @@ def measure(fatbins: dict[tuple[str, str | None], Path], target: str, case: Case
         else:
             peer, theirs = ggml.rms_norm(device, addresses[0], addresses[1], shape, EPSILON)
         check_beside_peer(case, inputs, [results[0], theirs])
-    stored = sum(result.nbytes for result in results)
-    moved = stored + sum(array.nbytes for array in inputs)
-    return Result(case, target, run, inputs[0].nbytes, loaded.value, stored, moved, peer)
+    moved = sum(stored) + sum(array.nbytes for array in inputs)
+    # Of a sample, only the run's counts are scaled up.
+    main_loaded = run.bytes_loaded * loaded[0] // sum(loaded) if not results else loaded[0]
+    return Result(case, target, run, inputs[0].nbytes, main_loaded, sum(stored), moved, peer)
 
 
 def at_most(

@@ -175,6 +175,16 @@ class Device:
         self.copy(array.ctypes.data, address, array.nbytes, DEVICE_TO_HOST)
         return array
 
+    def sample(self, width: int) -> None:
+        """See foldsmith_sim_sample."""
+        self.check(self.hip.foldsmith_sim_sample(0, width))
+
+    def bytes_loaded_from(self, address: int) -> int:
+        loaded, stored = c_uint64(), c_uint64()
+        pointer = c_void_p(address)
+        self.check(self.hip.foldsmith_sim_get_traffic(pointer, byref(loaded), byref(stored)))
+        return loaded.value
+
     def record(self, enqueue: Callable[[], None]) -> Run:
         launches: list[Launch] = []
         observer = Observer(lambda record, _: launches.append(self.describe(record.contents)))

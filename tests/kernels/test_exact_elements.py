@@ -103,6 +103,10 @@ class Elements(Sandbox):
                 dtype, x.astype("u2").view("f2") if is_half else (x << 16).astype("u4").view("f4")
             )
 
+    def test_quantisers_on_every_pair_of_f16_significands(self) -> None:
+        peaks = np.arange(0x5000, 0x5400, dtype="u2")[:, None]
+        self.quantise("f16", (peaks - np.arange(1024, dtype="u2")).view("f2"))
+
     def test_a_quotient_by_a_rows_value_is_correctly_rounded(self) -> None:
         random = np.random.default_rng(2)
         rows, width = 4096, 512
@@ -114,6 +118,15 @@ class Elements(Sandbox):
         d[::3] |= 0x7FFFF8  # The reciprocal is least accurate here.
         d[::16] = random.integers(0, 1 << 32, rows // 16)
         d[:4] = 0, 0x80000000, 0x7F800000, 0x7FC00000
+        for row in range(5, rows, 2):
+            # Quotients nearest to a tie: x * 2^25 is d times an odd number, but for 1.
+            d[row] |= 1
+            divisor = int(d[row]) & 0x7FFFFF | 1 << 23
+            for column, miss in enumerate((-1, 1)):
+                tie = miss * pow(divisor, -1, 1 << 25) % (1 << 25)
+                x[row, column] = (
+                    x[row, column] & 0xFF800000 | (tie * divisor - miss) >> 25 & 0x7FFFFF
+                )
         self.build(
             f"dtype = 'f32'\nshape = [{rows}, {width}]\naxes = [1]\n"
             "inputs = { x = {}, d = { along = [0] } }\noutputs.q.each = 'x / d'\n"

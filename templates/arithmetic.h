@@ -196,6 +196,15 @@ FS_DEVICE T min(T a, T b) {
 /// of +0. This keeps it from seeing where a sum or difference comes from.
 FS_DEVICE f32 keep_zero_sign(f32 sum) { return opaque(sum); }
 
+/// What an element's `step` within its piece compares with, as its index does with `position`. That
+/// is one value for a whole piece, so each element needs neither an index nor 64 bits of its own.
+FS_DEVICE i32 steps_to(i64 position, i64 index, int step) {
+  constexpr i64 kFar = 1 << 30;
+  // The first bound keeps the difference from wrapping, since no index is negative.
+  const i64 distance = subtract<i64>(max<i64>(position, -1), index - step);
+  return static_cast<i32>(min(max(distance, -kFar), kFar));
+}
+
 /// Targets differ in the sign and payload that they give a NaN.
 template <class T>
 FS_DEVICE T canonical_nan(T x) {

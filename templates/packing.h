@@ -12,8 +12,8 @@ constexpr bool kIsFp8 = requires { T::kIsFnuz; };
 
 /// Whether pack() takes no care of NaN, so that mend_nans() must follow if there may be one.
 template <class T, class From>
-constexpr bool kPacksNumbersOnly =
-    kSame<T, bf16> || kIsFp8<T> || (kSame<From, f32> && (kSame<T, i8> || kSame<T, u8>));
+constexpr bool kPacksNumbersOnly = (kSame<T, bf16> && !kSame<From, bf16>) || kIsFp8<T> ||
+                                   (kSame<From, f32> && (kSame<T, i8> || kSame<T, u8>));
 
 /// Whether there may be a NaN among these. One sum tells, at a quarter of the cost of a test and a
 /// choice for each.
@@ -97,6 +97,12 @@ FS_DEVICE void pack(const From* values, u32 (&words)[kWords]) {
       } else {
         words[word] = integer_word<T>(floats);
       }
+    }
+  } else if constexpr (kSame<From, bf16>) {
+    static_assert(kSame<T, bf16>);
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      words[i] = high_halves(u32{values[2 * i].bits} << 16, u32{values[2 * i + 1].bits} << 16);
     }
   } else {
 #pragma unroll

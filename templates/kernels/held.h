@@ -19,7 +19,6 @@ struct HeldRows {
   FS_DEVICE void load(const P& program, const G& geometry, const Lane<G>& lane, u32 tile,
                       u32 repeat) {
     group.place(geometry, lane, tile, repeat);
-    group.load_rows(program, geometry);
     if constexpr (G::kSlots > 0) {
       // A round is for 2^round_bits lanes, and further lanes take further rounds.
       const u32 bits = geometry.round_bits;
@@ -33,6 +32,8 @@ struct HeldRows {
       vectors.template load_steps<kStreams>(program, geometry, group.origin, 0);
     });
     singles.load_singles(program, geometry, group.origin, 0, lane.along, 1U << geometry.along_bits);
+    // Last, or a wait for an argument would wait for these scalar loads too.
+    group.load_rows(program, geometry);
   }
 
   template <int kLevel, class Level>

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tool/compile/comgr.h"
+#include "tool/compile/preload.h"
 #include "tool/compile/scalar_waits.h"
 #include "tool/support/error.h"
 
@@ -87,12 +88,24 @@ std::string for_code_object_v6(std::string_view ir) {
 
 bool needs_scalar_waits(const Target& target) { return target.family == Family::kRdna4; }
 
+/// From gfx90a on, a CDNA wave can start with its first arguments in registers.
+bool preloads_arguments(const Target& target) {
+  return target.facts->architecture.ancestor == "gfx90a";
+}
+
+bool needs_mending(const Target& target) {
+  return needs_scalar_waits(target) || preloads_arguments(target);
+}
+
 std::vector<std::string> code_generation_flags(const Target& target) {
   std::vector<std::string> flags = {code_object_version_flag(target)};
   // With 16-bit registers, LLVM 21 uses one half while a load of the other is in flight, which the
   // hardware gets wrong (llvm-project 157795).
   if (target.facts->architecture.generation >= 11) {
     flags.insert(flags.end(), {"-Xclang", "-target-feature", "-Xclang", "-real-true16"});
+  }
+  if (preloads_arguments(target)) {
+    flags.insert(flags.end(), {"-mllvm", "-amdgpu-kernarg-preload-count=16"});
   }
   // Branches must still reach when add_scalar_waits() has lengthened the code.
   if (needs_scalar_waits(target)) flags.insert(flags.end(), {"-mllvm", "-amdgpu-s-branch-bits=15"});
@@ -104,6 +117,12 @@ std::string assemble_object(std::string_view source, const Target& target) {
   Action action(target, {&flag, 1});
   action.add(DataKind::kSource, "kernel.s", source);
   return action.run(numbering().assemble_source_to_relocatable, DataKind::kRelocatable, "assemble");
+}
+
+std::string assemble_mended(const std::string& assembly, const Target& target) {
+  return assemble_object(
+      needs_scalar_waits(target) ? add_scalar_waits(assembly) : add_argument_loads(assembly),
+      target);
 }
 
 /// `stop_at` is the option of Clang's front end that says what to emit.
@@ -167,8 +186,8 @@ std::vector<std::string> compile_flags(const Target& target) {
 
 std::string compile_object(std::string_view source, const Target& target,
                            const CompileOptions& options) {
-  if (!needs_scalar_waits(target)) return run_clang(source, target, options, "-emit-obj");
-  return assemble_object(add_scalar_waits(run_clang(source, target, options, "-S")), target);
+  if (!needs_mending(target)) return run_clang(source, target, options, "-emit-obj");
+  return assemble_mended(run_clang(source, target, options, "-S"), target);
 }
 
 Target ancestor_of(const Target& target, bool needs_fp8_conversions) {
@@ -196,9 +215,7 @@ std::string generate_assembly(std::string_view ir, const Target& target) {
 }
 
 std::string generate_object(std::string_view ir, const Target& target) {
-  if (needs_scalar_waits(target)) {
-    return assemble_object(add_scalar_waits(generate_assembly(ir, target)), target);
-  }
+  if (needs_mending(target)) return assemble_mended(generate_assembly(ir, target), target);
   return code_generator(ir, target)
       .run(numbering().codegen_bc_to_relocatable, DataKind::kRelocatable, "generate code");
 }

@@ -22,6 +22,20 @@ bool is_costly(const Expr& node) {
   return is_operation(node) && info_of(node.kind).cost != Cost::kOne;
 }
 
+/// If it compares `index` with a value that is likely to be a row's: which operand that is. Else
+/// -1.
+int index_compared(const Expr& expr) {
+  if (info_of(expr.kind).typing != Typing::kComparison) return -1;
+  for (const int side : {0, 1}) {
+    const Expr& other = expr.operands[1 - side];
+    const ExprKind kind = (other.kind == ExprKind::kCast ? other.operands[0] : other).kind;
+    const bool is_named =
+        kind == ExprKind::kStage || kind == ExprKind::kInput || kind == ExprKind::kScalar;
+    if (expr.operands[side].kind == ExprKind::kIndex && is_named) return side;
+  }
+  return -1;
+}
+
 bool is_nonzero_literal(const Expr& expr) {
   return expr.kind == ExprKind::kLiteral && expr.real != 0;
 }
@@ -145,6 +159,10 @@ std::string ExpressionWriter::write(const Expr& expr, bool within_choice) {
   }
   if (expr.kind == ExprKind::kCast) {
     return fmt::format("convert<{}>({})", value_type(expr.type), operands[0]);
+  }
+  if (const int side = index_compared(expr); side >= 0) {
+    operands[1 - side] = fmt::format("steps_to({}, e.index, e.step)", operands[1 - side]);
+    operands[side] = "e.step";
   }
   if (expr.kind == ExprKind::kSelect && !any_node(expr, is_costly)) {
     return fmt::format("choose<{}>({})", value_type(expr.type), fmt::join(operands, ", "));

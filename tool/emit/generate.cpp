@@ -190,10 +190,18 @@ class KernelWriter {
     if (geometry.uses_workspace) {
       parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);
     }
+    const auto before_values = std::ssize(parameters.arguments);
     for (LaunchValue& value : geometry.values) {
       if (value.is_pass) value.formula = planned.pass;
       parameters.add(value);
     }
+    // Only the first 14 words can be preloaded, so those come first that the loads need.
+    const auto advance_values = [&](auto& list) {
+      std::rotate(list.begin() + std::ssize(kernel_.inputs), list.begin() + before_values,
+                  list.end());
+    };
+    advance_values(parameters.declarations);
+    advance_values(parameters.arguments);
     Launch launch{
         .symbol = fmt::format("{}__{}", kernel_.name, function.name),
         .grid = {formulas_.add(function.tiles.grid), formulas_.add(planned.height),

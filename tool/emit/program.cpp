@@ -183,6 +183,7 @@ class ProgramWriter {
     append(text_, R"(
   struct Element : Row {{
     i64 index;
+    int step;
 {}  }};
   struct Held {{
 {}  }};
@@ -197,6 +198,7 @@ class ProgramWriter {
     Element e;
     static_cast<Row&>(e) = row;
     e.index = at.index();
+    e.step = i / Shape::kColumns;
 {}{}{}    return e;
   }}
 )",
@@ -208,13 +210,19 @@ class ProgramWriter {
   }
 
   void write_stores() {
-    const auto vector = [](const Stage& stage, size_t track, const std::string&) {
-      return fmt::format("    OutputVector<{}, decltype(widen({}())), Shape, {}> out{};\n",
-                         storage_type(stage.out_dtype), value_type(stage.finish.type), track,
-                         stage.output);
+    // A cast has done all that a second conversion to bf16 would.
+    const auto widened = [](const Stage& stage, std::string_view value) {
+      const bool is_done = stage.finish.kind == ExprKind::kCast &&
+                           stage.finish.type == DType::kBF16 && stage.out_dtype == DType::kBF16;
+      return is_done ? std::string(value) : fmt::format("widen({})", value);
     };
-    const auto set = [](const Stage& stage, size_t, const std::string& value) {
-      return fmt::format("      out{}.set(i, widen({}), doubt);\n", stage.output, value);
+    const auto vector = [&](const Stage& stage, size_t track, const std::string&) {
+      return fmt::format(
+          "    OutputVector<{}, decltype({}), Shape, {}> out{};\n", storage_type(stage.out_dtype),
+          widened(stage, fmt::format("{}()", value_type(stage.finish.type))), track, stage.output);
+    };
+    const auto set = [&](const Stage& stage, size_t, const std::string& value) {
+      return fmt::format("      out{}.set(i, {}, doubt);\n", stage.output, widened(stage, value));
     };
     const auto store = [](const Stage& stage, size_t track, const std::string&) {
       return fmt::format(

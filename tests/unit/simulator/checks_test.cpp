@@ -1,7 +1,9 @@
+#include <regex>
 #include <set>
 
 #include "tests/unit/error_of.h"
 #include "tests/unit/simulator/rig.h"
+#include "tool/compile/preload.h"
 #include "tool/target/time_model.h"
 
 // Each check has a faulty kernel, which it must catch, and a twin without the fault.
@@ -375,6 +377,31 @@ TEST(Faults, UnmodelledInstructionsAreListedWithoutBeingRun) {
   EXPECT_EQ(unmodelled_instructions(code.kernels().at(0)),
             std::vector<std::string>{"`v_cubeid_f32 v2, v0, v0, v0`: the simulator does not model "
                                      "the instruction v_cubeid_f32"});
+}
+
+TEST(Preloading, FirmwareWithoutItRunsLoadsOfTheSameArguments) {
+  constexpr const char* kSource =
+      R"(extern "C" __attribute__((global)) void k(char step, const int* in, int* out) {
+           *out = in[step];
+         })";
+  for (const char* processor : {"gfx90a", "gfx942"}) {
+    Rig rig(processor);
+    const std::string assembly =
+        add_argument_loads(generate_assembly(optimise(kSource, rig.target), rig.target));
+    const std::array<uint64_t, 3> arguments = {7, rig.input, rig.output};
+    rig.launch.arguments = std::as_bytes(std::span(arguments));
+    const auto instructions = [&](const std::string& text) {
+      rig.memory.poison(rig.output, 4);
+      const std::string elf = assemble(text, rig.target);
+      const CodeObject code(std::as_bytes(std::span(elf)));
+      const uint64_t count = run(code.kernels().at(0), rig.launch, rig.memory).wave_instructions;
+      EXPECT_EQ(rig.results(1), std::vector<uint32_t>{7}) << processor;
+      return count;
+    };
+    const std::string without =
+        std::regex_replace(assembly, std::regex(R"(preload_length \d+)"), "preload_length 0");
+    EXPECT_LT(instructions(assembly), instructions(without));
+  }
 }
 
 TEST(Stats, CountInstructionsAndEachWorkgroupsLines) {

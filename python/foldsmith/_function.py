@@ -1,6 +1,7 @@
 """Makes the Python function for a kernel."""
 
 import functools
+import re
 import textwrap
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Sequence
@@ -32,6 +33,13 @@ def _outputs(name: str, fields: tuple[str, ...], values: tuple[object, ...]) -> 
 
 def _either(dtypes: Iterable[str]) -> str:
     return "|".join(dict.fromkeys(dtypes))
+
+
+def _without_default_bounds(definition: str) -> str:
+    """A definition spells out the bounds that its spec left open."""
+    text = re.sub(r", multiple_of = 1\b|, max = 9223372036854775807", "", definition)
+    text = re.sub(r"\{ min = -922337203685477580\d,?", "{", text)
+    return re.sub(r"(?m)^dims\.\w+ = \{ (min = 0 )?\}\n", "", text)
 
 
 def _descriptions(kernels: Sequence[Kernel]) -> list[tuple[str, str]]:
@@ -82,6 +90,6 @@ def make_function(family: Family) -> Callable[..., Any]:
     lines = [f"{each}: {', '.join(described[each])}" for each in shown]
     if family.folded_extent is not None:
         lines += ["", f"An array may have any number of axes in place of {family.folded_extent}."]
-    spec = textwrap.indent(first.definition, "    ")
+    spec = textwrap.indent(_without_default_bounds(first.definition), "    ")
     function.__doc__ = "\n".join([f"Queues {which}.", "", *lines, "", "The spec:", "", spec])
     return function

@@ -175,6 +175,12 @@ class HostCode(Sandbox):
                     flags = [*language, mode, *WARNINGS, *more, INCLUDE, "-Igen"]
                     self.assertEqual(self.call(compiler, *flags, "-c", both, "gen/odd.c"), "")
 
+    def test_the_header_gives_only_the_bounds_of_the_spec(self):
+        self.build('kernel.k = { op = "sum", dtype = "f32", shape = ["m", 8], dims.m.min = 2 }')
+        header = (self.folder / "gen/spec.h").read_text()
+        self.assertIn("dim_m An extent, at least 2.", header)
+        self.assertNotRegex(header, r"\d{10}|multiple_of")
+
     def test_it_takes_hip_types(self):
         if not Path("/usr/include/hip").is_dir():
             self.skipTest("HIP's headers are not installed")

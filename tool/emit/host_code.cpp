@@ -8,6 +8,7 @@
 #include <cctype>
 #include <limits>
 #include <set>
+#include <sstream>
 #include <vector>
 
 #include "tool/support/error.h"
@@ -172,14 +173,24 @@ std::string pack(std::string& body, std::string_view type, std::string_view arra
   return fmt::format("{}, {}", array, items.size());
 }
 
+/// Without its format and its `dims`, which spell out bounds that the spec never gave. The comment
+/// on each dim has those that it did.
+std::string readable_definition(const Signature& kernel) {
+  std::string text;
+  std::istringstream lines(kernel.definition);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("format = ") || line.starts_with("dims.")) continue;
+    text += (text.empty() ? "" : "\n") + line;
+  }
+  return text;
+}
+
 CFunction launch_function(const std::string& name, const Signature& kernel, size_t index) {
   const KernelParameters all = parameters_of(kernel);
-  std::string definition = kernel.definition;
-  while (definition.ends_with('\n')) definition.pop_back();
   CFunction function{
       .name = name,
       .summary = fmt::format("Queues this kernel on the current device.\n@code\n{}\n@endcode",
-                             definition)};
+                             readable_definition(kernel))};
   for (const CParameters* part : {&all.inputs, &all.outputs, &all.dims, &all.scalars}) {
     function.parameters.insert(function.parameters.end(), part->begin(), part->end());
   }

@@ -252,6 +252,10 @@ class Hints(Kernels):
             "op = 'sum', dtype = 'f8'": "say which fp8",
             "each = 'relu(x)', dtype = 'f32'": "max(x, 0)",
             "each = 'log10(x)', dtype = 'f32'": "log(x) / log(10)",
+            "each = 'swiglu(x)', dtype = 'f32'": "silu(gate) * up",
+            "each = 'f8(x)', dtype = 'f32'": "say which fp8",
+            "op = 'absmean', dtype = 'f32'": "write mean",
+            "op = 'sum', scale = 2, dtype = 'f32'": "list it in 'scalars'",
             "op = 'argmix', dtype = 'f32'": "'argmin' or 'argmax'?",
         }.items():
             self.assertIn(advice, self.refusal(f"{keys}, shape = 4"))

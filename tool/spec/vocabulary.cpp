@@ -60,6 +60,10 @@ std::string_view advise_on_key(std::string_view key) {
   if (key == "along") return " here; it belongs to an input, as in inputs.w = { along = [1] }";
   if (key == "epsilon") return "; did you mean 'eps'?";
   if (key == "mask") return "; did you mean 'where'?";
+  if (key == "alias") return "; did you mean 'may_alias'?";
+  if (key == "store" || key == "stored") return "; an output takes 'stored = false'";
+  if (key == "scale") return "; list it in 'scalars', and use it in an expression";
+  if (key == "target") return "; 'targets' belongs above the first [header]";
   if (key == "dim") return "; 'axes' lists the axes to reduce, and 'dims' bounds named extents";
   if (key == "ddof" || key == "unbiased") return "; did you mean 'correction'?";
   if (key == "keepdim" || key == "keepdims") return "; an output has the same bytes either way";

@@ -29,6 +29,18 @@ struct CodeObject {
   std::vector<FunctionReport> entries;
 };
 
+/// Several variants may launch one function, with workgroups of different sizes.
+int most_threads(const Dispatch& dispatch, const std::string& symbol) {
+  int most = 0;
+  for (const auto& variant : dispatch.variants) {
+    for (const auto& launch : variant.launches) {
+      if (launch.symbol != symbol) continue;
+      most = std::max(most, static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]));
+    }
+  }
+  return most;
+}
+
 /// The entry points that the variants launch, in the kernels' order.
 CodeObject examine(const FatBinary& fatbin, const TargetCode& code) {
   CodeObject object{code, parse_target(code.target)};
@@ -42,7 +54,7 @@ CodeObject examine(const FatBinary& fatbin, const TargetCode& code) {
         const auto found = unlisted.extract(launch.symbol);
         if (found.empty()) continue;
         FunctionReport entry{found.mapped(), fatbin.kernels[i].name,
-                             static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2])};
+                             most_threads(code.dispatches[i], launch.symbol)};
         if (object.target) {
           entry.waves_per_simd = waves_per_simd(*object.target, entry.info.vgprs,
                                                 entry.info.lds_bytes, entry.workgroup_size);

@@ -1,4 +1,4 @@
-"""Runs the examples of README.md and docs/.
+"""Runs the examples of README.md and docs/. The tutorial is left to test_tutorial.py.
 
 A page's code blocks run in order, in one folder that starts with examples/ in it:
   sh      is run. `./dev run` stands for the tool; other lines that need a checkout are left out.
@@ -14,12 +14,17 @@ from pathlib import Path
 
 from harness import CMAKE, SOURCE, TOOL, Sandbox, sums
 
-PAGES = sorted([*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")])
+PAGES = sorted({SOURCE / "README.md", *SOURCE.glob("docs/*.md")} - {SOURCE / "docs/tutorial.md"})
 NEEDS_A_CHECKOUT = re.compile(r"^(\./dev|\.ci/run)\b.*$", re.MULTILINE)
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 class Docs(Sandbox):
@@ -67,3 +72,12 @@ class Docs(Sandbox):
                 self.call(self.folder / folder / "build/app")
                 # What one example installs, a later one may find.
                 self.call(CMAKE, "--install", "build", "--prefix", prefix, cwd=folder)
+
+    def test_links_lead_somewhere(self):
+        for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]:
+            for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+                with self.subTest(page=page.name, path=path, anchor=anchor):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors_of(target))

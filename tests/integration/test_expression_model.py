@@ -1,4 +1,4 @@
-"""What docs/spec.md says an expression means, in NumPy and Python's integers.
+"""What docs/expressions.md says an expression means, in NumPy and Python's integers.
 
 An expression is a tree of tuples, (operation, operands...), and is never parsed. A leaf is a name
 or a number.

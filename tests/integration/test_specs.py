@@ -174,7 +174,9 @@ class Schema(Sandbox):
 
     def test_it_accepts_every_spec_of_the_project(self):
         texts = [path.read_text() for path in SOURCE.glob("examples/**/*.toml")]
-        texts += re.findall(r"```toml\n(.*?)```", (SOURCE / "docs/spec.md").read_text(), re.DOTALL)
+        for page in ("spec", "stages", "expressions", "custom-reducers"):
+            manual = (SOURCE / f"docs/{page}.md").read_text()
+            texts += re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
         self.assertGreater(len(texts), 5)
         for text in [*texts, self.call(TOOL, "init", "-")]:
             with self.subTest(spec=text):

@@ -9,7 +9,7 @@
 
 namespace foldsmith::comgr {
 
-/// The file, from the first of the places that docs/cmake.md lists.
+/// The file, from the first of the places that docs/install.md lists.
 const std::string& library_path();
 
 struct Library {

@@ -16,7 +16,7 @@
 namespace foldsmith {
 namespace {
 
-// As in the table of docs/cmake.md.
+// As in the table of docs/install.md.
 constexpr const char* kNewestComgr = "3.0";
 constexpr int kNewestLlvm = 21;
 

@@ -23,7 +23,7 @@ using ElementRanges = std::function<Range(size_t index)>;
 RankedRow rank_row(const Stage& stage, size_t count, const ElementRanges& scores,
                    const ElementRanges& values, const Terms& kept);
 
-/// `sum(acc)`, in the order that docs/spec.md promises.
+/// `sum(acc)`, in the order that docs/top-k.md promises.
 Range sum_ranks(std::vector<Range> terms, DType from, DType type);
 
 }  // namespace foldsmith

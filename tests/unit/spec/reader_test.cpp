@@ -303,7 +303,10 @@ TEST(Schema, KeepsInStepWithTheReader) {
 }
 
 TEST(Manual, HasEveryWordAndOnlyValidExamples) {
-  const std::string page = read_file(kRoot / "docs/spec.md") + read_file(kRoot / "docs/stages.md");
+  std::string page;
+  for (const char* name : {"spec.md", "stages.md", "expressions.md", "custom-reducers.md"}) {
+    page += read_file(kRoot / "docs" / name);
+  }
   std::vector<std::string_view> words = spec::op_spellings();
   std::ranges::copy(spec::kKernelKeys, std::back_inserter(words));
   for (const Operation& operation : kOperations) {

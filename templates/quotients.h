@@ -13,7 +13,7 @@ namespace fs {
 
 /// NaN for a divisor that is not positive and moderate, so that all hope fails.
 FS_DEVICE f32 reciprocal_of_row(f32 divisor) {
-  return (divisor >= 0x1p-48F) & (divisor <= 0x1p48F) ? 1 / divisor : quiet_nan<f32>();
+  return ((divisor >= 0x1p-48F) & (divisor <= 0x1p48F)) ? 1 / divisor : quiet_nan<f32>();
 }
 
 /// One element's quotients.

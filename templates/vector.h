@@ -37,6 +37,17 @@ struct Vector<T, kColumns, kDepth, true, kNontemporal> {
     }
   }
 
+  FS_DEVICE void assign(const T* elements) {
+#pragma unroll
+    for (u32& word : words) word = 0;
+#pragma unroll
+    for (int i = 0; i < kColumns * kDepth; ++i) {
+      const u64 bits = bit_cast<BitsOf<T>>(elements[i]);
+      words[i * kSize / 4] |= static_cast<u32>(bits) << i * kSize % 4 * 8;
+      if constexpr (kSize == 8) words[2 * i + 1] = bits >> 32;
+    }
+  }
+
   FS_DEVICE T operator[](int i) const {
     if constexpr (kSize == 8) {
       // Else LLVM joins the halves beside their load, which makes it wait early or load one twice.
@@ -57,6 +68,11 @@ struct Vector<T, kColumns, kDepth, false, kNontemporal> {
     for (int i = 0; i < kColumns * kDepth; ++i) {
       elements[i] = first[i % kColumns * column_stride + i / kColumns * depth_stride];
     }
+  }
+
+  FS_DEVICE void assign(const T* given) {
+#pragma unroll
+    for (int i = 0; i < kColumns * kDepth; ++i) elements[i] = given[i];
   }
 
   FS_DEVICE T operator[](int i) const { return elements[i]; }

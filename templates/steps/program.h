@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vector.h"
+#include "subscripts.h"
 
 // What the kernels need of their generated Program, which says what to compute. A Place has an
 // offset for each input, each output, each coordinate that an expression reads, and the index.

@@ -57,9 +57,15 @@ struct Piece {
   typename P::template Loaded<Shape> loaded;
   typename P::Held held[G::kColumns * kSteps];
 
-  template <bool kStreams = false>
   FS_DEVICE void load(const P& program, const G& geometry, const Place& from,
                       bool is_present = true) {
+    start_load<false>(program, geometry, from, is_present);
+    follow_subscripts(program, geometry);
+  }
+
+  template <bool kStreams>
+  FS_DEVICE void start_load(const P& program, const G& geometry, const Place& from,
+                            bool is_present) {
     place = from;
     present = is_present;
     if (!present) return;
@@ -69,6 +75,13 @@ struct Piece {
       loaded = bit_cast<decltype(loaded)>(streamed);
     } else {
       loaded.load(program, place, geometry.column_step(), geometry.walk_step());
+    }
+  }
+
+  /// Loads the inputs whose place depends on what start_load() gives.
+  FS_DEVICE void follow_subscripts(const P& program, const G& geometry) {
+    if constexpr (P::kHasViews) {
+      if (present) loaded.follow(program, place, geometry.column_step(), geometry.walk_step());
     }
   }
 
@@ -103,7 +116,7 @@ struct Positions {
   static constexpr bool kMovesBack = kEdge == Edge::kRepeats || kEdge == Edge::kOverlaps;
   /// How many of the first pieces no lane branches over.
   static constexpr int kSure =
-      kEdge != Edge::kAbsent ? kCount : (kSteps == G::kDepth ? G::kSureLoads : 0);
+      kEdge != Edge::kAbsent ? kCount : (kSteps == G::kDepth && kCount > 0 ? G::kSureLoads : 0);
   /// After earlier batches, less than a vector may be left. Positions then count from a vector
   /// earlier, because a load can add an unsigned offset to a scalar address for free.
   static constexpr int kLead =
@@ -174,8 +187,10 @@ struct Batch {
       piece.present = i < At::kSure || at.wanted(i) < at.end;
       // Finding a place in several runs takes a division, which is worth branching over too.
       if (G::kOneRun || piece.present)
-        piece.template load<kStreams>(program, geometry, place_of(i), piece.present);
+        piece.template start_load<kStreams>(program, geometry, place_of(i), piece.present);
     }
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) pieces[row * kLoads + i].follow_subscripts(program, geometry);
   }
 
   /// The same where positions are evenly spaced from `from`.

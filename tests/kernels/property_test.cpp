@@ -165,8 +165,11 @@ void try_kernel(uint64_t seed, const std::vector<Target>& targets, Tally& tally)
       const Problem problem =
           make_problem(kernel, draw_sizes(kernel, random, 19), pattern, random.next());
       const auto is_passed = [&](const CountLimit& limit) {
-        const Size extent = limit.extent.value_or(Size{problem.sizes.count});
-        return (extent.is_named() ? problem.sizes.dims[extent.dim] : extent.fixed) > limit.most;
+        int64_t count = 1;
+        for (const Size extent : limit.extents) {
+          count *= extent.is_named() ? problem.sizes.dims[extent.dim] : extent.fixed;
+        }
+        return count > limit.most;
       };
       if (problem.sizes.rows > 0 && std::ranges::any_of(kernel.count_limits, is_passed)) {
         EXPECT_THROW(run(library, problem), Error) << "an index that may not fit its type";

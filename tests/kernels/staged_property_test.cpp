@@ -13,6 +13,7 @@
 
 #include "tests/kernels/harness/drawing.h"
 #include "tests/kernels/harness/harness.h"
+#include "tests/kernels/harness/spatial_specs.h"
 #include "tests/kernels/harness/staged_specs.h"
 #include "tool/emit/generate.h"
 #include "tool/fatbin/evaluate.h"
@@ -84,8 +85,12 @@ std::vector<Case> draw_cases(const Kernel& kernel, const Dispatch& dispatch, con
 /// For a reason other than empty rows, which the reference judges.
 bool must_refuse(const Kernel& kernel, const Sizes& sizes) {
   return std::ranges::any_of(sizes.outputs, &Placement::may_overlap) ||
-         std::ranges::any_of(kernel.count_limits,
-                             [&](const CountLimit& limit) { return sizes.count > limit.most; });
+         std::ranges::any_of(kernel.count_limits, [&](const CountLimit& limit) {
+           int64_t count = 1;
+           for (const Size extent : limit.extents)
+             count *= extent.is_named() ? sizes.dims[extent.dim] : extent.fixed;
+           return count > limit.most;
+         });
 }
 
 /// Returns the fault, if there is one.
@@ -108,6 +113,8 @@ std::optional<std::string> try_case(const Library& library, const Dispatch& disp
     if (decision.refused() || problem.sizes.rows == 0) return std::nullopt;
     return "the launch should be refused";
   }
+  // An op with axes of its own may have no elements too.
+  if (is_empty && decision.refused() && kernel.has_own_domains()) return std::nullopt;
   ++tally.cases;
   ++tally.variants[dispatch.variants[decision.variant].name];
   tally.with_elements += is_empty ? 0 : 1;
@@ -179,6 +186,8 @@ TEST(StagedProperty, SoDoKernelsWithSegments) { try_kernels(draw_segmented_spec)
 
 TEST(StagedProperty, SoDoKernelsWithATopK) { try_kernels(draw_top_k_spec); }
 
+TEST(StagedProperty, SoDoKernelsWithOwnAxesAndSubscripts) { try_kernels(draw_spatial_spec); }
+
 /// Planning is quick beside compiling, so this sees many more specs.
 TEST(StagedProperty, EveryLaunchThatIsAllowedHasAVariant) {
   const std::vector<Target> targets = targets_to_run(kMainTargets);
@@ -186,7 +195,8 @@ TEST(StagedProperty, EveryLaunchThatIsAllowedHasAVariant) {
   const int64_t kernels = 20 * setting("FOLDSMITH_TEST_KERNELS", 8);
   int decided = 0;
   for (int64_t seed = first; seed < first + kernels; ++seed) {
-    for (const DrawSpec draw_spec : {draw_staged_spec, draw_segmented_spec, draw_top_k_spec}) {
+    for (const DrawSpec draw_spec :
+         {draw_staged_spec, draw_segmented_spec, draw_top_k_spec, draw_spatial_spec}) {
       Random random(mix(seed, 1));
       const std::string spec = draw_spec(random);
       const Kernel kernel = parse_spec(spec, "drawn.toml").kernels.at(0);

@@ -25,6 +25,7 @@ Placement place(const Kernel& kernel, const Operand& operand, const Dims& dims) 
   std::vector<int64_t> within_row;
   const auto is_within_row = [&](int place) {
     const int axis = operand.axes[place].axis;
+    if (axis == OperandAxis::kOwn) return place + 1 == std::ssize(operand.axes);
     return axis == OperandAxis::kRanks || kernel.reduces(axis);
   };
   for (int place = 0; place < std::ssize(operand.axes); ++place) {

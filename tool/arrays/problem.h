@@ -55,6 +55,7 @@ struct Problem {
   std::vector<Bytes> inputs;
   std::vector<Number> scalars;
   std::vector<Image> images;
+  std::byte untouched{};  ///< What each byte of an output with `at` holds before the call.
 };
 
 }  // namespace foldsmith

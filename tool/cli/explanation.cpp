@@ -15,9 +15,8 @@ using Json = nlohmann::ordered_json;
 
 class Explainer {
  public:
-  Explainer(const Kernel& kernel, const Demands& demands,
-            const std::optional<std::vector<int64_t>>& dims)
-      : kernel_(kernel), demands_(demands), dims_(dims), dim_formulas_(dim_formulas(kernel.dims)) {}
+  Explainer(const Kernel& kernel, const std::optional<std::vector<int64_t>>& dims)
+      : kernel_(kernel), dims_(dims), dim_formulas_(dim_formulas(kernel.dims)) {}
 
   Json axes(const Axes& axes, int lead) const {
     Json json = {{"shape", Json::array()}, {"axes", Json::array()}, {"strides", Json::array()}};
@@ -75,7 +74,8 @@ class Explainer {
            {"loads_in_flight", tiling.loads * tiling.rows * tiling.repeat}});
       if (!dims_) continue;
       launches.back()["modelled_ns"] =
-          std::llround(modelled_time(demands_, target, function, launch, *dims_));
+          std::llround(modelled_time(generated.plan.case_of(launch.function).computation.demands,
+                                     target, function, launch, *dims_));
     }
     const Formula& condition = variant.condition;
     return {{"name", variant.name},
@@ -85,7 +85,6 @@ class Explainer {
   }
 
   const Kernel& kernel_;
-  const Demands& demands_;
   const std::optional<std::vector<int64_t>>& dims_;
   const std::vector<Formula> dim_formulas_;
 };
@@ -103,8 +102,8 @@ std::string strategy_of(const Demands& demands, const Axes& canonical) {
 
 Json explain_kernel(const Kernel& kernel, std::span<const Target> targets, const Tuning& tuning,
                     const std::optional<std::vector<int64_t>>& dims) {
-  const Demands demands = Computation(kernel).demands;
-  const Explainer explainer(kernel, demands, dims);
+  const Demands demands = Computation(parts_of(kernel).parts.front().kernel).demands;
+  const Explainer explainer(kernel, dims);
   Json plans = Json::array();
   for (const Target& target : targets) {
     plans.push_back(explainer.target(

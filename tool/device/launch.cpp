@@ -37,7 +37,8 @@ std::optional<int64_t> find_unwritten(const Buffer& buffer, const Placement& pla
 /// count_holders() for an output with the elements of segments; empty for any other.
 std::vector<uint8_t> holders_of(const Problem& problem, size_t output) {
   const Kernel& kernel = *problem.kernel;
-  if (!has_segments(kernel) || kernel.stage_of(output).kind != StageKind::kPerElement) return {};
+  const Stage& stage = kernel.stage_of(output);
+  if (!has_segments(kernel) || stage.kind != StageKind::kPerElement || !stage.at.empty()) return {};
   return count_holders(problem);
 }
 
@@ -141,7 +142,13 @@ Call::Call(const Library& library, const Problem& problem, std::optional<uint64_
     if (!input) image.add_pieces(placement, Buffer::kGarbage);
     for (const auto& [at, bytes] : image.pieces) buffer.soil(at, bytes.size());
     buffer.soil_surroundings();
-    if (std::ranges::count(holders_of(problem, i), 2) > 0) buffer.allow_conflicts();
+    const bool scatters = kernel.outputs[i].has_own_axes();
+    if (scatters && placement.elements > 0) {
+      image.write(placement,
+                  Bytes(placement.elements * placement.element_bytes, problem.untouched));
+      for (const auto& [at, bytes] : image.pieces) buffer.write(at, bytes);
+    }
+    if (scatters || std::ranges::count(holders_of(problem, i), 2) > 0) buffer.allow_conflicts();
     output_pointers_.push_back(buffer.pointer() + image.origin);
   }
   outputs_.emplace_back(device, workspace_bytes, offset(FOLDSMITH_WORKSPACE_ALIGNMENT)).soil();

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "tool/emit/subscripts.h"
 #include "tool/ir/operation.h"
 
 namespace foldsmith {
@@ -148,6 +149,11 @@ std::string ExpressionWriter::write_whole(const Expr& expr) {
 
 std::string ExpressionWriter::write(const Expr& expr, bool within_choice) {
   if (expr.operands.empty()) return write_leaf(expr);
+  if (expr.kind == ExprKind::kAt) {
+    const std::string element =
+        fmt::format("fetch(in{}, {})", expr.slot, write_address(expr.slot, expr.operands, *this));
+    return expr.type == DType::kBool ? "widen(" + element + ")" : element;
+  }
   if (expr.kind == ExprKind::kExact) {
     return fmt::format("round_whole<{}>({})", value_type(expr.type), write_whole(expr.operands[0]));
   }

@@ -18,7 +18,7 @@ std::string_view scalar_type(const Scalar& scalar);
 /// Writes expressions as device C++. No name from the spec appears in the result.
 class ExpressionWriter {
  public:
-  /// Spells a kStage or a kField, which each family keeps in its own way.
+  /// Spells a kStage or a kField.
   using ReferenceWriter = std::function<std::string(const Expr& leaf)>;
 
   explicit ExpressionWriter(ReferenceWriter write_reference)

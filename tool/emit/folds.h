@@ -6,7 +6,7 @@
 #include "tool/emit/expression.h"
 #include "tool/lower/accumulators.h"
 
-// The pieces of device code that every family's computation is made of.
+// The pieces of device code that a Program's folds are made of.
 
 namespace foldsmith {
 

@@ -9,10 +9,8 @@
 #include "tool/emit/geometry.h"
 #include "tool/emit/program.h"
 #include "tool/emit/source_text.h"
-#include "tool/ir/common.h"
 #include "tool/support/error.h"
 #include "tool/tiling/limits.h"
-#include "tool/tiling/reach.h"
 
 namespace foldsmith {
 namespace {
@@ -37,44 +35,11 @@ constexpr auto kTemplates = std::to_array<Template>({
 });
 static_assert(is_indexed_by(kTemplates, &Template::form));
 
-/// The kernel with some of its dims fixed at a common value, or with none.
-struct Case {
-  std::string prefix;  ///< Of the names of its variants, functions and programs.
-  Computation computation;
-  size_t functions_end = 0;  ///< Its own are before this place, and after the last case's.
-};
-
-/// Appends the case's plan, for the launches that have these values.
-Case plan_case(const Kernel& kernel, const CommonCase& values, const Target& target,
-               const Knobs& knobs, bool shortcuts, Plan& all) {
-  Case result{.computation = Computation(specialised(kernel, values))};
-  Formula guard = 1;
-  for (int i = 0; i < std::ssize(values); ++i) {
-    if (const std::optional<int64_t> value = values[i]) {
-      result.prefix +=
-          fmt::format("{}{}_{}{}_", result.prefix.empty() ? "at_" : "", kernel.dims[i].name,
-                      *value < 0 ? "minus_" : "", std::abs(*value));
-      guard = both(guard, equal(Formula::dim(i, kernel.dims[i]), *value));
-    }
-  }
-  Plan plan = plan_kernel(result.computation.demands, target, knobs, shortcuts);
-  for (PlannedVariant& variant : plan.variants) {
-    variant.name.insert(0, result.prefix);
-    variant.condition = both(guard, variant.condition);
-    for (PlannedLaunch& launch : variant.launches) launch.function += std::ssize(all.functions);
-    all.variants.push_back(std::move(variant));
-  }
-  for (Function& function : plan.functions) {
-    function.name.insert(0, result.prefix);
-    all.functions.push_back(std::move(function));
-  }
-  result.functions_end = all.functions.size();
-  return result;
-}
-
 /// A GPU function's parameters, and what the loader passes for each.
 struct Parameters {
   FormulaTable& formulas;
+  const Formula& workspace_bytes;
+  const std::vector<Formula>& scratch_starts;
   std::vector<std::string> declarations;
   std::vector<Argument> arguments;
 
@@ -87,6 +52,19 @@ struct Parameters {
     return name;
   }
 
+  /// A pointer to `type`. Returns an expression for it.
+  std::string add_array(const std::string& type, bool may_alias, const std::string& name,
+                        Home home) {
+    using enum Argument::Kind;
+    const std::string pointer = type + (may_alias ? "*" : "* __restrict__");
+    if (home.kind != Home::Kind::kScratch) {
+      return add(pointer, name, home.kind == Home::Kind::kInput ? kInput : kOutput, home.index);
+    }
+    const Formula offset = workspace_bytes - scratch_starts[home.index];
+    add(pointer, name, kWorkspace, 0);
+    return fmt::format("{} + {} / sizeof({})", name, add({name + "_offset", kI64, offset}), type);
+  }
+
   std::string add(const LaunchValue& value) {
     return add(spelling_of(value.type), value.name,
                value.type.is_64_bit ? Argument::Kind::kValue64 : Argument::Kind::kValue32,
@@ -94,24 +72,26 @@ struct Parameters {
   }
 };
 
-std::string pointer_to(DType type, bool may_alias) {
-  return fmt::format("{}*{}", storage_type(type), may_alias ? "" : " __restrict__");
-}
-
 /// Adds the parameters that make up a Program, and returns its members' initializers.
-std::vector<std::string> add_program_members(const Kernel& kernel, const Computation& computation,
-                                             Parameters& parameters) {
+std::vector<std::string> add_program_members(const Case& own, Parameters& parameters) {
+  const Kernel& kernel = own.part.kernel;
+  const Computation& computation = own.computation;
   using Kind = Argument::Kind;
   std::vector<std::string> members;
   for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
     const bool may_alias = std::ranges::count(kernel.outputs, i, &Operand::may_alias) != 0;
-    members.push_back(parameters.add("const " + pointer_to(kernel.inputs[i].dtype, may_alias),
-                                     fmt::format("in{}", i), Kind::kInput, i));
+    members.push_back(
+        parameters.add_array(fmt::format("const {}", storage_type(kernel.inputs[i].dtype)),
+                             may_alias, fmt::format("in{}", i), own.part.inputs[i]));
+  }
+  for (size_t view = members.size(); view < computation.sources.size(); ++view) {
+    members.push_back(members[computation.sources[view]]);
   }
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const Operand& output = kernel.outputs[i];
-    members.push_back(parameters.add(pointer_to(output.dtype, output.may_alias >= 0),
-                                     fmt::format("out{}", i), Kind::kOutput, i));
+    members.push_back(parameters.add_array(std::string(storage_type(output.dtype)),
+                                           output.may_alias >= 0, fmt::format("out{}", i),
+                                           own.part.outputs[i]));
   }
   for (size_t i = 0; i < kernel.scalars.size(); ++i) {
     members.push_back(parameters.add(scalar_type(kernel.scalars[i]), fmt::format("scalar{}", i),
@@ -134,21 +114,20 @@ class KernelWriter {
  public:
   KernelWriter(const Kernel& kernel, const Target& target, const Knobs& knobs, bool shortcuts)
       : kernel_(kernel), target_(target) {
-    for (const CommonCase& values : common_cases(kernel)) {
-      cases_.push_back(plan_case(kernel, values, target, knobs, shortcuts, result_.plan));
-    }
-    drop_unreachable_variants(kernel.dims, result_.plan.variants);
+    result_.plan = JoinedPlan(kernel, target, knobs, shortcuts);
   }
 
   GeneratedKernel write() {
     Dispatch& dispatch = result_.dispatch;
-    for (const Precondition& limit : limits_of(kernel_, cases_.back().computation.demands)) {
-      dispatch.requirements.push_back({limit.kind, formulas_.add(limit.condition), limit.message});
+    for (const Case& own : result_.plan.cases) {
+      if (own.is_general) add_requirements(own);
     }
     for (const PlannedVariant& planned : result_.plan.variants) {
       Variant variant{planned.name, formulas_.add(planned.condition),
                       formulas_.add(planned.workspace_bytes)};
-      for (const PlannedLaunch& launch : planned.launches) variant.launches.push_back(add(launch));
+      for (const PlannedLaunch& launch : planned.launches) {
+        variant.launches.push_back(add(launch, planned.workspace_bytes));
+      }
       dispatch.variants.push_back(std::move(variant));
     }
     dispatch.nodes = formulas_.nodes();
@@ -167,6 +146,16 @@ class KernelWriter {
   }
 
  private:
+  void add_requirements(const Case& own) {
+    std::vector<Requirement>& all = result_.dispatch.requirements;
+    for (const Precondition& limit : limits_of(own.part.kernel, own.computation.demands)) {
+      const NodeId condition = formulas_.add(limit.condition);
+      if (std::ranges::count(all, condition, &Requirement::condition) == 0) {
+        all.push_back({limit.kind, condition, limit.message});
+      }
+    }
+  }
+
   /// Returns the program's name.
   std::string add_program(const Case& own, Memory memory) {
     constexpr std::array kNames = {"HoldingValues", "HoldingInputs", "Reloading"};
@@ -179,14 +168,12 @@ class KernelWriter {
   }
 
   /// Writes the launch's function, unless an earlier one has it too.
-  Launch add(const PlannedLaunch& planned) {
+  Launch add(const PlannedLaunch& planned, const Formula& workspace_bytes) {
     const Function& function = result_.plan.functions[planned.function];
-    const Case& own = *std::ranges::upper_bound(cases_, static_cast<size_t>(planned.function), {},
-                                                &Case::functions_end);
+    const Case& own = result_.plan.case_of(planned.function);
     GeometrySource geometry = write_geometry(fmt::format("Geometry{}", planned.function), function);
-    Parameters parameters{formulas_};
-    const std::vector<std::string> members =
-        add_program_members(kernel_, own.computation, parameters);
+    Parameters parameters{formulas_, workspace_bytes, result_.plan.scratch_starts};
+    const std::vector<std::string> members = add_program_members(own, parameters);
     if (geometry.uses_workspace) {
       parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);
     }
@@ -197,7 +184,7 @@ class KernelWriter {
     }
     // Only the first 14 words can be preloaded, so those come first that the loads need.
     const auto advance_values = [&](auto& list) {
-      std::rotate(list.begin() + std::ssize(kernel_.inputs), list.begin() + before_values,
+      std::rotate(list.begin() + std::ssize(own.part.inputs), list.begin() + before_values,
                   list.end());
     };
     advance_values(parameters.declarations);
@@ -225,7 +212,6 @@ class KernelWriter {
 
   const Kernel& kernel_;
   const Target& target_;
-  std::vector<Case> cases_;
   GeneratedKernel result_;
   FormulaTable formulas_;
   ExpressionWriter expressions_{write_reference};
@@ -239,12 +225,15 @@ class KernelWriter {
 GeneratedKernel generate_kernel(const Kernel& kernel, const Target& target, const Knobs& knobs) {
   for (const bool shortcuts : {true, false}) {
     GeneratedKernel generated = KernelWriter(kernel, target, knobs, shortcuts).write();
-    if (generated.dispatch.nodes.size() <= runtime::kMaxFormulaNodes) return generated;
+    const Dispatch& dispatch = generated.dispatch;
+    if (dispatch.nodes.size() <= runtime::kMaxFormulaNodes &&
+        dispatch.variants.size() <= runtime::kMaxVariants)
+      return generated;
   }
-  throw Error(
-      fmt::format("{} needs more than the limit of {} formulas to choose and launch its variants; "
-                  "give it fewer common values, or bound or fix some of its dims",
-                  kernel.name, runtime::kMaxFormulaNodes));
+  throw Error(fmt::format(
+      "{} needs more than the limit of {} formulas or {} variants to choose its launches; "
+      "give it fewer common values, or bound or fix some of its dims",
+      kernel.name, runtime::kMaxFormulaNodes, runtime::kMaxVariants));
 }
 
 }  // namespace foldsmith

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tool/tiling/plan.h"
+#include "tool/emit/cases.h"
 
 namespace foldsmith {
 
@@ -14,10 +14,10 @@ struct GeneratedKernel {
   bool needs_device_libraries = false;  ///< It calls __ocml_* functions.
   bool needs_fp8_conversions = false;   ///< It calls the builtins behind Target::fp8.
   Dispatch dispatch;
-  Plan plan;  ///< What the above were made from. Its variants are those of `dispatch`.
+  JoinedPlan plan;  ///< What the above were made from. Its variants are those of `dispatch`.
 };
 
-/// Lowers, plans and prints the kernel, once for each case of its common values.
+/// Lowers, plans and prints the kernel, once for each of its cases.
 GeneratedKernel generate_kernel(const Kernel& kernel, const Target& target,
                                 const Knobs& knobs = {});
 

@@ -7,10 +7,13 @@
 #include "tool/emit/folds.h"
 #include "tool/emit/rankings.h"
 #include "tool/emit/source_text.h"
+#include "tool/emit/subscripts.h"
 #include "tool/ir/segments.h"
 
 namespace foldsmith {
 namespace {
+
+bool is_gathered(const Operand& input) { return input.subscripts && input.has_own_axes(); }
 
 class ProgramWriter {
  public:
@@ -26,6 +29,7 @@ class ProgramWriter {
     append(text_, "struct {} {{\n{}  i64 count;\n", name_, write_argument_members(kernel_));
     for (const int dim : computation_.dims_read) append(text_, "  i64 dim{};\n", dim);
     write_constants();
+    text_ += write_address_functions(kernel_);
     write_row();
     write_element();
     write_stores();
@@ -47,6 +51,7 @@ class ProgramWriter {
   template <class Write>
   std::string each_input(Scope scope, Write write) const {
     return join(kernel_.inputs.size(), "", [&](size_t i) {
+      if (kernel_.inputs[i].is_table()) return std::string();
       const bool is_per_row = kernel_.is_per_row(kernel_.inputs[i]);
       return is_per_row == (scope == Scope::kRow) ? write(i) : std::string();
     });
@@ -81,6 +86,10 @@ class ProgramWriter {
 
   std::string value_member(size_t place) const {
     const Stage& stage = kernel_.stages[place];
+    if (!stage.at.empty() && stage.kind == StageKind::kPerElement) {
+      return fmt::format("    {0} value{1};\n    Address address_of{2};\n",
+                         value_type(stage.finish.type), place, stage.output);
+    }
     if (!stage.is_custom())
       return fmt::format("    {} value{};\n", value_type(stage.finish.type), place);
     return join(stage.state.size(), "", [&](size_t i) {
@@ -117,12 +126,14 @@ class ProgramWriter {
   static constexpr bool kAliasesResults = {};
   static constexpr bool kOneTrip = {};
   static constexpr bool kCrowdsRegisters = {};
+  static constexpr bool kHasViews = {};
   struct Rankings;
 {}  template <int kLevel>
   using Level = typename Nth<kLevel, {}void>::Type;
 )",
            computation_.demands.space.accesses.size(), levels, work.stores_elements,
            work.aliases_results, work.is_one_trip(), work.reads_index || work.state_bytes > 16,
+           std::ranges::any_of(kernel_.inputs, is_gathered),
            join(levels, "", [](size_t i) { return fmt::format("  struct Level{};\n", i); }),
            join(levels, "", [](size_t i) { return fmt::format("Level{}, ", i); }));
     if (const Operand* offsets = offsets_of(kernel_)) {
@@ -156,11 +167,44 @@ class ProgramWriter {
            each_stage(Scope::kRow, settle));
   }
 
+  std::string address_of(const Stage& stage) {
+    return write_address(kernel_.inputs.size() + stage.output, stage.at, expressions_);
+  }
+
+  /// The Program's member that gives the Address of a view's element.
+  std::string view_function(size_t view) {
+    if (!is_gathered(kernel_.inputs[view])) return "";
+    const std::vector<Expr>& subscripts = *kernel_.inputs[view].subscripts;
+    const auto pick = [&](size_t i) {
+      const bool is_read = std::ranges::any_of(subscripts, [&](const Expr& subscript) {
+        return has_leaf(subscript, ExprKind::kInput, static_cast<int>(i));
+      });
+      return is_read ? pick_input(i) : "";
+    };
+    return fmt::format(R"(  template <class Shape>
+  FS_DEVICE Address view{}(const Loaded<Shape>& loaded, int i, const Place& at) const {{
+    Element e;
+    e.index = at.index();
+{}{}    return {};
+  }}
+)",
+                       view, each_input(Scope::kElement, pick), coordinates(Scope::kElement),
+                       write_address(view, subscripts, expressions_));
+  }
+
+  static std::string pick_input(size_t i) {
+    return fmt::format("    e.in{0} = pick(loaded.in{0}, i);\n", i);
+  }
+
   std::string compute(size_t place) {
     const Timing& timing = schedule_.timings[place];
     const std::string value = expressions_.write(kernel_.stages[place].finish);
     const std::string in_passes = fmt::format(
         "    if constexpr (({:#b} >> kPass & 1) != 0) e.value{} = ", timing.passes, place);
+    if (const Stage& stage = kernel_.stages[place]; !stage.at.empty()) {
+      return fmt::format("{}{};\n    if constexpr (kPass == kLevels) e.address_of{} = {};\n",
+                         in_passes, value, stage.output, address_of(stage));
+    }
     if (!timing.is_held) return in_passes + value + ";\n";
     return fmt::format("    if constexpr (kPass == {0}) held.value{1} = {2};\n{3}held.value{1};\n",
                        std::countr_zero(timing.passes), place, value, in_passes);
@@ -172,13 +216,21 @@ class ProgramWriter {
       return fmt::format("    InputVector<{0}, Shape, {1}> in{1};\n",
                          storage_type(kernel_.inputs[i].dtype), i);
     };
-    const auto load = [](size_t i) {
+    const auto follow = [&](size_t i) {
+      if (!is_gathered(kernel_.inputs[i])) return std::string();
+      return fmt::format(
+          R"(      gather(in{0}, p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}],
+             [&](int c, int d) FS_INLINE {{
+               return p.view{0}(*this, d * Shape::kColumns + c, at.moved(column, c).moved(depth, d));
+             }});
+)",
+          i);
+    };
+    const auto load = [&](size_t i) {
+      if (is_gathered(kernel_.inputs[i])) return std::string();
       return fmt::format(
           "      in{0}.load(p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}]);\n",
           i);
-    };
-    const auto pick = [](size_t i) {
-      return fmt::format("    e.in{0} = pick(loaded.in{0}, i);\n", i);
     };
     append(text_, R"(
   struct Element : Row {{
@@ -191,8 +243,10 @@ class ProgramWriter {
   struct Loaded {{
 {}    FS_DEVICE void load(const {}& p, const Place& at, const Place& column, const Place& depth) {{
 {}    }}
+    FS_DEVICE void follow(const {}& p, const Place& at, const Place& column, const Place& depth) {{
+{}    }}
   }};
-  template <int kPass, class Shape>
+{}  template <int kPass, class Shape>
   FS_DEVICE Element element(const Row& row, const Loaded<Shape>& loaded, int i, const Place& at,
                             Held& held) const {{
     Element e;
@@ -204,8 +258,10 @@ class ProgramWriter {
 )",
            members(Scope::kElement),
            each_stage(Scope::kElement, held) + (has_quotients(kernel_) ? "    Hope hope;\n" : ""),
-           each_input(Scope::kElement, vector), name_, each_input(Scope::kElement, load),
-           each_input(Scope::kElement, pick), coordinates(Scope::kElement),
+           each_input(Scope::kElement, vector), name_, each_input(Scope::kElement, load), name_,
+           each_input(Scope::kElement, follow),
+           each_input(Scope::kElement, [&](size_t i) { return view_function(i); }),
+           each_input(Scope::kElement, pick_input), coordinates(Scope::kElement),
            each_stage(Scope::kElement, [&](size_t i) { return compute(i); }));
   }
 
@@ -217,19 +273,33 @@ class ProgramWriter {
       return is_done ? std::string(value) : fmt::format("widen({})", value);
     };
     const auto vector = [&](const Stage& stage, size_t track, const std::string&) {
-      return fmt::format(
-          "    OutputVector<{}, decltype({}), Shape, {}> out{};\n", storage_type(stage.out_dtype),
-          widened(stage, fmt::format("{}()", value_type(stage.finish.type))), track, stage.output);
+      const std::string addresses =
+          fmt::format("    Address addresses{}[Shape::kColumns * Shape::kDepth];\n", stage.output);
+      return (stage.at.empty() ? "" : addresses) +
+             fmt::format("    OutputVector<{}, decltype({}), Shape, {}> out{};\n",
+                         storage_type(stage.out_dtype),
+                         widened(stage, fmt::format("{}()", value_type(stage.finish.type))), track,
+                         stage.output);
     };
     const auto set = [&](const Stage& stage, size_t, const std::string& value) {
-      return fmt::format("      out{}.set(i, {}, doubt);\n", stage.output, widened(stage, value));
+      const std::string address =
+          fmt::format("      addresses{0}[i] = e.address_of{0};\n", stage.output);
+      return (stage.at.empty() ? "" : address) +
+             fmt::format("      out{}.set(i, {}, doubt);\n", stage.output, widened(stage, value));
     };
     const auto store = [](const Stage& stage, size_t track, const std::string&) {
-      return fmt::format(
-          "      out{0}.store(p.out{0} + at.offset[{1}], column.offset[{1}], depth.offset[{1}]);\n",
-          stage.output, track);
+      const std::string where = fmt::format(
+          "p.out{0} + at.offset[{1}], column.offset[{1}], depth.offset[{1}]", stage.output, track);
+      return stage.at.empty()
+                 ? fmt::format("      out{}.store({});\n", stage.output, where)
+                 : fmt::format("      scatter(out{0}, {1}, addresses{0});\n", stage.output, where);
     };
-    const auto store_result = [](const Stage& stage, size_t track, const std::string& value) {
+    const auto store_result = [&](const Stage& stage, size_t track, const std::string& value) {
+      if (!stage.at.empty()) {
+        return fmt::format("    deposit(out{} + at.offset[{}], {}, convert<{}>({}));\n",
+                           stage.output, track, address_of(stage), storage_type(stage.out_dtype),
+                           value);
+      }
       return fmt::format("    out{}[at.offset[{}]] = convert<{}>({});\n", stage.output, track,
                          storage_type(stage.out_dtype), value);
     };

@@ -26,6 +26,10 @@ enum class ExprKind : uint8_t {
   kRight,    ///< In `combine`: field `slot` of the second state.
   kStage,    ///< The value of the earlier stage `stage`: its `finish`, before out_dtype.
 
+  /// The element of input `slot` at the operands, an i64 for each of its axes. Outside the array it
+  /// is NaN, false, or an integer with all bits set.
+  kAt,
+
   /// To `type`. To a float: rounded once, to nearest even, and to fp8 saturating. Float to
   /// integer: towards zero, saturating, NaN gives 0. Integer to integer: wraps. To bool: `!= 0`, so
   /// NaN is true.
@@ -107,8 +111,9 @@ enum class ExprKind : uint8_t {
 /// Scaling by 2 to this power takes any float out of range.
 inline constexpr int kMostExponent = 4096;
 
-/// A type-checked expression. All conversions are explicit kCast nodes. Only kInput, kScalar and
-/// kCast may have a storage type; everything else computes in bool, i32, u32, i64, u64, f32 or f64.
+/// A type-checked expression. All conversions are explicit kCast nodes. Only kInput, kAt, kScalar
+/// and kCast may have a storage type; everything else computes in bool, i32, u32, i64, u64, f32 or
+/// f64.
 struct Expr {
   ExprKind kind = ExprKind::kLiteral;
   DType type = DType::kBool;
@@ -127,6 +132,13 @@ bool any_node(const Expr& expr, const Test& test) {
   return test(expr) || std::ranges::any_of(expr.operands, [&](const Expr& operand) {
            return any_node(operand, test);
          });
+}
+
+/// The expression with each node, operands first, replaced by what `replace` makes of it.
+template <typename Replace>
+Expr with_nodes(Expr expr, const Replace& replace) {
+  for (Expr& operand : expr.operands) operand = with_nodes(std::move(operand), replace);
+  return replace(std::move(expr));
 }
 
 inline bool has_node(const Expr& expr, ExprKind kind) {

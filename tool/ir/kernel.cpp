@@ -17,6 +17,16 @@ bool Operand::is_row_major() const {
   return strides.empty() && layout == row_major_layout(axes.size());
 }
 
+bool Operand::has_own_axes() const {
+  return std::ranges::count(axes, OperandAxis::kOwn, &OperandAxis::axis) != 0;
+}
+
+std::vector<int> Domain::kept() const {
+  std::vector<int> rest;
+  std::ranges::set_difference(along, axes, std::back_inserter(rest));
+  return rest;
+}
+
 std::vector<const Expr*> Stage::element_expressions() const {
   std::vector<const Expr*> all;
   if (folds() && !is_custom()) all.push_back(&map);
@@ -31,12 +41,18 @@ std::vector<const Expr*> Stage::expressions() const {
   for (const StateField& field : state) all.insert(all.end(), {&field.identity, &field.combine});
   if (eps) all.push_back(&*eps);
   all.push_back(&finish);
+  for (const Expr& subscript : at) all.push_back(&subscript);
   return all;
 }
 
+void Stage::rewrite(const std::function<Expr(Expr)>& replace) {
+  for (const Expr* expr : expressions()) *const_cast<Expr*>(expr) = with_nodes(*expr, replace);
+}
+
 bool Kernel::is_per_row(const Operand& operand) const {
-  return std::ranges::none_of(operand.axes,
-                              [&](const OperandAxis& own) { return reduces(own.axis); });
+  return !operand.subscripts && std::ranges::none_of(operand.axes, [&](const OperandAxis& own) {
+    return reduces(own.axis);
+  });
 }
 
 bool Kernel::reduces(int axis) const { return std::ranges::binary_search(axes, axis); }
@@ -53,6 +69,30 @@ std::vector<OperandAxis> Kernel::result_axes() const {
   return kept;
 }
 
+Domain Kernel::usual_domain(StageKind kind) const {
+  Domain domain{std::vector<int>(shape.size()), axes};
+  std::iota(domain.along.begin(), domain.along.end(), 0);
+  if (kind == StageKind::kPerElement) return {domain.along, {}};
+  return kind == StageKind::kPerResult ? Domain{domain.kept(), {}} : domain;
+}
+
+Domain Kernel::domain_of(const Stage& stage) const {
+  return stage.own.value_or(usual_domain(stage.kind));
+}
+
+bool Kernel::has_own_domains() const {
+  return std::ranges::any_of(stages, [](const Stage& stage) { return stage.own.has_value(); });
+}
+
+bool Kernel::reads(ExprKind kind, int slot) const {
+  return std::ranges::any_of(stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.expressions(),
+                               [&](const Expr* expr) { return has_leaf(*expr, kind, slot); });
+  });
+}
+
+bool Kernel::scatters() const { return std::ranges::any_of(outputs, &Operand::has_own_axes); }
+
 const Stage& Kernel::stage_of(size_t output) const {
   return *std::ranges::find(stages, static_cast<int>(output), &Stage::output);
 }
@@ -61,10 +101,11 @@ bool is_plain_reduction(const Kernel& kernel) {
   const auto is_plain = [](const Stage& stage) {
     const auto reads_stage = [](const Expr* expr) { return any_node(*expr, is_reference); };
     const auto reads_place = [](const Expr* expr) {
-      return has_node(*expr, ExprKind::kCoord) || has_node(*expr, ExprKind::kDim);
+      return has_node(*expr, ExprKind::kCoord) || has_node(*expr, ExprKind::kDim) ||
+             has_node(*expr, ExprKind::kAt);
     };
-    return stage.kind != StageKind::kPerElement && !stage.ranks() && !stage.where &&
-           !has_node(stage.finish, ExprKind::kInput) &&
+    return stage.kind != StageKind::kPerElement && !stage.ranks() && !stage.where && !stage.own &&
+           stage.at.empty() && !has_node(stage.finish, ExprKind::kInput) &&
            std::ranges::none_of(stage.element_expressions(), reads_stage) &&
            std::ranges::none_of(stage.expressions(), reads_place);
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -42,6 +43,7 @@ struct Size {
 struct OperandAxis {
   static constexpr int kRanks = -1;     ///< The k places of a top-k.
   static constexpr int kSegments = -2;  ///< One entry for each segment.
+  static constexpr int kOwn = -3;       ///< Only subscripts reach along it.
 
   int axis = 0;  ///< The axis of Kernel::shape that it is, or one of the above.
   Size extent;
@@ -59,8 +61,14 @@ struct Operand {
   std::vector<Size> strides;      ///< In elements, one for each of `axes`; or `layout` applies.
   std::vector<int> layout;        ///< Dense, with these places in `axes` from minor to major.
   int may_alias = -1;             ///< For an output: the input whose pointer it may be given.
+  /// Only lowering sets these. They make it a view: an input that is loaded for every element, with
+  /// one of these for each kOwn axis.
+  std::optional<std::vector<Expr>> subscripts;
 
   bool is_row_major() const;
+  bool has_own_axes() const;
+  /// Whether only a kAt reads it.
+  bool is_table() const { return has_own_axes() && !subscripts; }
   bool operator==(const Operand&) const = default;
 };
 
@@ -102,6 +110,16 @@ struct Ranking {
   bool operator==(const Ranking&) const = default;
 };
 
+/// Where a stage works. Both lists are ascending axes of Kernel::shape.
+struct Domain {
+  std::vector<int> along;  ///< Those that it ranges over,
+  std::vector<int> axes;   ///< and those of them that it reduces.
+
+  /// The axes of its value.
+  std::vector<int> kept() const;
+  bool operator==(const Domain&) const = default;
+};
+
 /// One of a spec's outputs, as a step of the computation.
 struct Stage {
   std::string name;
@@ -125,22 +143,27 @@ struct Stage {
   Ranking ranking;  ///< For a top-k, like `vacant`.
   Expr vacant;      ///< A literal: `acc` at the ranks for which `where` leaves no element.
   int output = -1;  ///< Its place in Kernel::outputs; -1 if it only feeds other stages.
+  std::optional<Domain> own;  ///< Unless it is Kernel::usual_domain() of its kind.
+  std::vector<Expr> at;       ///< Where its value goes: an i64 for each kOwn axis of its output.
 
   bool is_stored() const { return output >= 0; }
   bool folds() const { return kind == StageKind::kFold; }
   bool ranks() const { return kind == StageKind::kSelect; }
+  bool has_op() const { return folds() || ranks(); }
   bool is_custom() const { return folds() && op == Op::kCustom; }
   /// The expressions that an op evaluates for each element: its maps, `by` and `where`.
   std::vector<const Expr*> element_expressions() const;
   /// Those, and all its others.
   std::vector<const Expr*> expressions() const;
+  /// Replaces each of expressions() by what with_nodes() makes of it.
+  void rewrite(const std::function<Expr(Expr)>& replace);
 
   bool operator==(const Stage&) const = default;
 };
 
 /// A launch with a greater extent is refused, as an index or count might wrap.
 struct CountLimit {
-  std::optional<Size> extent;  ///< Without one, the number of elements reduced into a result.
+  std::vector<Size> extents;  ///< Their product is the extent.
   int64_t most = 0;
   std::string message;
 
@@ -152,7 +175,7 @@ struct Kernel {
   std::string name;
   std::vector<Size> shape;
   std::vector<int> axes;  ///< The reduced axes, ascending, in [0, rank).
-  /// Extents in order of first use in `shape`, then strides in order of first use.
+  /// Extents in order of first use, the kernel's `shape` first; then strides in order of first use.
   std::vector<Dim> dims;
   std::vector<Operand> inputs;  ///< In the spec's order, like scalars and outputs.
   std::vector<Scalar> scalars;
@@ -171,6 +194,13 @@ struct Kernel {
   /// All the axes of `shape`, and those that are not reduced.
   std::vector<OperandAxis> element_axes() const;
   std::vector<OperandAxis> result_axes() const;
+  Domain usual_domain(StageKind kind) const;
+  Domain domain_of(const Stage& stage) const;
+  bool has_own_domains() const;
+  /// Whether any expression has such a node.
+  bool reads(ExprKind kind, int slot) const;
+  /// Whether any output has `at`.
+  bool scatters() const;
   /// The stage whose values go to this output.
   const Stage& stage_of(size_t output) const;
 

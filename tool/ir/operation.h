@@ -138,7 +138,7 @@ inline constexpr auto kLoweredOperations = std::to_array<Operation>({
      "held.hope.quotient<true>({}, {}, {})"},
 });
 
-/// For any kind but a leaf, a cast or kExact.
+/// For any kind but a leaf, a cast, kExact or kAt.
 constexpr const Operation& info_of(ExprKind kind) {
   for (const auto table : {std::span<const Operation>(kOperations), {kLoweredOperations}}) {
     const auto found = std::ranges::find(table, kind, &Operation::kind);
@@ -149,7 +149,8 @@ constexpr const Operation& info_of(ExprKind kind) {
 
 /// Whether the node applies one of kOperations.
 inline bool is_operation(const Expr& expr) {
-  return !expr.operands.empty() && expr.kind != ExprKind::kCast && expr.kind != ExprKind::kExact;
+  return !expr.operands.empty() && expr.kind != ExprKind::kCast && expr.kind != ExprKind::kExact &&
+         expr.kind != ExprKind::kAt;
 }
 
 }  // namespace foldsmith

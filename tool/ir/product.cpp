@@ -1,6 +1,7 @@
 #include "tool/ir/product.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/formula.h"
 
@@ -20,11 +21,14 @@ Product operator*(const Product& a, const Product& b) {
 
 Product stride_of(const Operand& operand, int axis, const Kernel& kernel) {
   const auto own = std::ranges::find(operand.axes, axis, &OperandAxis::axis) - operand.axes.begin();
-  if (own == std::ssize(operand.axes)) return {0};
+  return own == std::ssize(operand.axes) ? Product{0} : stride_at(operand, own, kernel);
+}
+
+Product stride_at(const Operand& operand, size_t own, const Kernel& kernel) {
   if (!operand.strides.empty()) return product_of(operand.strides[own], kernel);
   Product dense;
   for (const int inner : operand.layout) {
-    if (inner == own) break;
+    if (std::cmp_equal(inner, own)) break;
     dense = dense * product_of(operand.axes[inner].extent, kernel);
   }
   return dense;

@@ -19,6 +19,8 @@ struct Product {
 Product product_of(const Size& size, const Kernel& kernel);
 Product operator*(const Product& a, const Product& b);
 
+/// Along the axis at this place in Operand::axes.
+Product stride_at(const Operand& operand, size_t own, const Kernel& kernel);
 /// Along an OperandAxis::axis; 0 if the operand lacks it.
 Product stride_of(const Operand& operand, int axis, const Kernel& kernel);
 

@@ -4,7 +4,7 @@
 
 #include "tool/ir/kernel.h"
 
-// A kernel with segments has one reduced axis, which its last input cuts up.
+// A kernel with segments has one reduced axis, which one of its inputs cuts up.
 
 namespace foldsmith {
 
@@ -23,8 +23,8 @@ inline bool is_offsets(const Operand& input) {
 
 /// Null if the kernel has no segments.
 inline const Operand* offsets_of(const Kernel& kernel) {
-  return !kernel.inputs.empty() && is_offsets(kernel.inputs.back()) ? &kernel.inputs.back()
-                                                                    : nullptr;
+  const auto found = std::ranges::find_if(kernel.inputs, is_offsets);
+  return found == kernel.inputs.end() ? nullptr : &*found;
 }
 
 inline bool has_segments(const Kernel& kernel) { return offsets_of(kernel) != nullptr; }

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/formula.h"
 #include "tool/ir/segments.h"
+#include "tool/lower/views.h"
 
 namespace foldsmith {
 namespace {
@@ -13,17 +15,19 @@ namespace {
 /// Where ops reduce no axis, the inputs that only they read get one of a single element. They are
 /// then loaded in vectors, as any row's elements are.
 Kernel with_reduced_axis(Kernel kernel) {
-  const auto has_op = [](const Stage& stage) { return stage.folds() || stage.ranks(); };
-  if (!kernel.axes.empty() || std::ranges::none_of(kernel.stages, has_op)) return kernel;
+  if (!kernel.axes.empty() || std::ranges::none_of(kernel.stages, &Stage::has_op)) return kernel;
   const int axis = static_cast<int>(kernel.shape.size());
   kernel.shape.push_back({.fixed = 1});
   kernel.axes = {axis};
   for (int slot = 0; slot < std::ssize(kernel.inputs); ++slot) {
     const auto finishes_with_it = [&](const Stage& stage) {
-      return has_leaf(stage.finish, ExprKind::kInput, slot);
+      const auto reads_it = [&](const Expr& expr) {
+        return has_leaf(expr, ExprKind::kInput, slot);
+      };
+      return reads_it(stage.finish) || std::ranges::any_of(stage.at, reads_it);
     };
-    if (std::ranges::any_of(kernel.stages, finishes_with_it)) continue;
     Operand& input = kernel.inputs[slot];
+    if (input.is_table() || std::ranges::any_of(kernel.stages, finishes_with_it)) continue;
     if (!input.strides.empty()) input.strides.push_back({});
     input.layout.push_back(static_cast<int>(input.axes.size()));
     input.axes.push_back({axis, kernel.shape.back()});
@@ -31,18 +35,45 @@ Kernel with_reduced_axis(Kernel kernel) {
   return kernel;
 }
 
+/// With no axes and no folds, rows have one element each. All elements then make one row, which can
+/// be cut into vectors whatever its length.
+Kernel as_one_row(Kernel kernel) {
+  if (!kernel.axes.empty()) return kernel;
+  kernel.axes = kernel.usual_domain(StageKind::kPerElement).along;
+  for (Stage& stage : kernel.stages) {
+    stage.kind = StageKind::kPerElement;
+    stage.rewrite([](Expr node) {
+      if (node.kind != ExprKind::kIndex && node.kind != ExprKind::kCount) return node;
+      return Expr{.type = DType::kI64, .integer = node.kind == ExprKind::kCount ? 1 : 0};
+    });
+  }
+  return kernel;
+}
+
 bool reads(const Kernel& kernel, ExprKind kind, int slot) {
-  return std::ranges::any_of(kernel.stages, [&](const Stage& stage) {
-    return std::ranges::any_of(stage.expressions(),
-                               [&](const Expr* expr) { return has_leaf(*expr, kind, slot); });
-  });
+  const auto has_it = [&](const Expr& expr) { return has_leaf(expr, kind, slot); };
+  return kernel.reads(kind, slot) || std::ranges::any_of(kernel.inputs, [&](const Operand& input) {
+           return input.subscripts && std::ranges::any_of(*input.subscripts, has_it);
+         });
+}
+
+/// Whether it takes this dim to find where an array's subscripts lead.
+bool follows_subscripts(int dim, const Kernel& kernel) {
+  const auto needs_it = [&](const Operand& array) {
+    const auto has_it = [&](const OperandAxis& own) { return own.extent.dim == dim; };
+    return array.has_own_axes() && (std::ranges::any_of(array.axes, has_it) ||
+                                    std::ranges::count(array.strides, dim, &Size::dim) != 0);
+  };
+  return std::ranges::any_of(kernel.inputs, needs_it) ||
+         std::ranges::any_of(kernel.outputs, needs_it);
 }
 
 Access access_of(const Operand& operand, const Kernel& kernel) {
   Access access{.rank_stride = stride_of(operand, OperandAxis::kRanks, kernel),
                 .segment_stride = stride_of(operand, OperandAxis::kSegments, kernel),
                 .is_per_row = kernel.is_per_row(operand),
-                .is_full = true};
+                .is_full = true,
+                .has_subscripts = operand.has_own_axes() && !operand.is_table()};
   for (const OperandAxis& own : kernel.element_axes()) {
     access.strides.push_back(stride_of(operand, own.axis, kernel));
     access.is_full &= access.strides.back().factor != 0 || own.extent == Size{.fixed = 1};
@@ -71,6 +102,7 @@ std::vector<int> add_accesses(const Kernel& kernel, bool with_index,
     accesses.push_back(access_of(kernel.outputs[i], kernel));
     accesses.back().bytes = size_of(kernel.outputs[i].dtype);
     accesses.back().is_per_row = kernel.stage_of(i).kind != StageKind::kPerElement;
+    accesses.back().has_subscripts = kernel.outputs[i].has_own_axes();
   }
   std::vector<int> places;
   std::vector<OperandAxis> reduced;
@@ -116,8 +148,12 @@ void require_elements(const Kernel& kernel, Demands& demands) {
 
 }  // namespace
 
-Computation::Computation(const Kernel& kernel) {
-  const Kernel reducing = with_reduced_axis(kernel);
+Computation::Computation(const Kernel& kernel) : sources(kernel.inputs.size()) {
+  std::iota(sources.begin(), sources.end(), 0);
+  Kernel reducing = kernel;
+  add_tables(reducing, sources);
+  reducing = as_one_row(with_reduced_axis(std::move(reducing)));
+  add_views(reducing, sources);
   for (size_t i = 0; i < schedules.size(); ++i) {
     schedules[i] = schedule_of(reducing, static_cast<Memory>(i), longest_row(kernel));
     demands.works[i] = schedules[i].work;
@@ -134,7 +170,9 @@ Computation::Computation(const Kernel& kernel) {
   }
   access_of_coordinate = add_accesses(lowered, demands.work().reads_index, space.accesses);
   for (int dim = 0; dim < std::ssize(kernel.dims); ++dim) {
-    if (reads(kernel, ExprKind::kDim, dim)) dims_read.push_back(dim);
+    if (reads(reducing, ExprKind::kDim, dim) || follows_subscripts(dim, reducing)) {
+      dims_read.push_back(dim);
+    }
   }
 }
 

@@ -7,7 +7,7 @@
 
 namespace foldsmith {
 
-/// What a kernel computes, whatever the target and however memory is covered.
+/// What a kernel computes, whatever the target and however memory is covered. It must be a Part.
 struct Computation {
   explicit Computation(const Kernel& kernel);
 
@@ -16,7 +16,9 @@ struct Computation {
   std::array<Schedule, 3> schedules;
   Demands demands;
   std::vector<int> access_of_coordinate;  ///< For each axis; -1 if no expression reads it.
-  std::vector<int> dims_read;             ///< By expressions.
+  std::vector<int> dims_read;             ///< By expressions, and to follow subscripts.
+  /// For each input of the schedules, the kernel's own input whose pointer it takes.
+  std::vector<int> sources;
 };
 
 }  // namespace foldsmith

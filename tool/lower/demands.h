@@ -23,6 +23,7 @@ struct Access {
   bool is_input = false;
   bool is_per_row = false;
   bool is_full = false;            ///< It moves along every axis.
+  bool has_subscripts = false;     ///< They move it too, in a way that no stride tells.
   bool has_named_strides = false;  ///< On every axis.
 };
 

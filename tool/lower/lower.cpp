@@ -1,7 +1,6 @@
 #include "tool/lower/lower.h"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
 #include "tool/ir/operation.h"
@@ -13,31 +12,6 @@ namespace {
 using enum ExprKind;
 
 Expr real(double value) { return {.type = DType::kF32, .real = value}; }
-
-/// The expression with each leaf replaced by what `replace` makes of it.
-template <typename Replace>
-Expr with_leaves(Expr expr, const Replace& replace) {
-  if (expr.operands.empty()) return replace(std::move(expr));
-  for (Expr& operand : expr.operands) operand = with_leaves(std::move(operand), replace);
-  return expr;
-}
-
-/// With no axes and no folds, rows have one element each. All elements then make one row, which can
-/// be cut into vectors whatever its length.
-Kernel as_one_row(Kernel kernel) {
-  const auto has_op = [](const Stage& stage) { return stage.folds() || stage.ranks(); };
-  if (!kernel.axes.empty() || std::ranges::any_of(kernel.stages, has_op)) return kernel;
-  kernel.axes.resize(kernel.shape.size());
-  std::iota(kernel.axes.begin(), kernel.axes.end(), 0);
-  for (Stage& stage : kernel.stages) {
-    stage.kind = StageKind::kPerElement;
-    stage.finish = with_leaves(stage.finish, [](Expr leaf) {
-      if (leaf.kind != kIndex && leaf.kind != kCount) return leaf;
-      return Expr{.type = DType::kI64, .integer = leaf.kind == kCount ? 1 : 0};
-    });
-  }
-  return kernel;
-}
 
 /// What a reference to a per-element stage stands for; any other expression itself.
 const Expr& through_names(const Expr& expr, const Kernel& kernel) {
@@ -70,7 +44,7 @@ std::optional<int> top_of_total(const Stage& stage, const Kernel& kernel) {
 class Lowering {
  public:
   Lowering(const Kernel& kernel, Softmax softmax)
-      : source_(as_one_row(kernel)), softmax_(softmax), lowered_{source_} {
+      : source_(kernel), softmax_(softmax), lowered_{source_} {
     lowered_.kernel.stages.clear();
   }
 
@@ -93,13 +67,15 @@ class Lowering {
       }
       folds_.push_back(fold);
       // An unstored stage that only names another needs none of its own.
-      const bool is_alias = !stage.is_stored() && value.kind == kStage;
+      const bool stores_itself = stage.is_stored() && stage.at.empty();
+      const bool is_alias = !stores_itself && value.kind == kStage;
       const StageKind kind = stage.folds() ? StageKind::kPerResult : stage.kind;
       values_.push_back(is_alias ? value.stage
                                  : add({.kind = kind,
                                         .finish = std::move(value),
                                         .out_dtype = stage.out_dtype,
-                                        .output = stage.output}));
+                                        .output = stores_itself ? stage.output : -1}));
+      if (!stage.at.empty()) add_scatter(stage, kind);
       if (is_plain_fold(stage, Op::kSum) && top_of_total(stage, source_)) {
         totals_.push_back(values_.back());
       }
@@ -123,6 +99,17 @@ class Lowering {
     return static_cast<int>(stages.size()) - 1;
   }
 
+  /// It reads the value that was added last, and nothing reads it. So it runs in the last pass
+  /// only.
+  void add_scatter(const Stage& stage, StageKind kind) {
+    Stage scatter{.kind = kind,
+                  .finish = reference(values_.back()),
+                  .out_dtype = stage.out_dtype,
+                  .output = stage.output};
+    for (const Expr& subscript : stage.at) scatter.at.push_back(split_up(renumbered(subscript)));
+    add(std::move(scatter));
+  }
+
   Expr reference(int place) const {
     return {.kind = kStage, .type = kernel().stages[place].finish.type, .stage = place};
   }
@@ -132,7 +119,7 @@ class Lowering {
   }
 
   Expr renumbered(const Expr& expr) const {
-    return with_leaves(expr, [&](Expr leaf) {
+    return with_nodes(expr, [&](Expr leaf) {
       if (is_reference(leaf)) leaf.stage = (leaf.kind == kField ? folds_ : values_)[leaf.stage];
       return leaf;
     });
@@ -224,7 +211,7 @@ class Lowering {
   Stage lower_top_k(Stage stage) {
     if (stage.where) stage.where = split_up(renumbered(*stage.where));
     const auto with_count = [&](const Expr& expr) {
-      return with_leaves(renumbered(expr), [&](const Expr& leaf) {
+      return with_nodes(renumbered(expr), [&](const Expr& leaf) {
         return leaf.kind == kCount && stage.where ? reference(add_count(*stage.where)) : leaf;
       });
     };
@@ -261,7 +248,7 @@ class Lowering {
       return leaf.kind == kCount && fold.where ? reference(add_count(*fold.where)) : leaf;
     };
     const auto lower_map = [&](Expr& map) {
-      map = split_up(with_leaves(renumbered(map), with_count));
+      map = split_up(with_nodes(renumbered(map), with_count));
     };
     lower_map(fold.map);
     for (StateField& field : fold.state) lower_map(field.map);
@@ -269,17 +256,18 @@ class Lowering {
     fold.finish = {.kind = kAcc, .type = stage.result_type};
     fold.out_dtype = stage.result_type;
     fold.output = -1;
+    fold.at.clear();
     place = add(fold, result);
 
     folds_.push_back(place);  // Its own `finish` may read its fields.
     const Expr finish = renumbered(stage.finish);
     folds_.pop_back();
-    return with_leaves(finish, [&](const Expr& leaf) {
+    return with_nodes(finish, [&](const Expr& leaf) {
       return leaf.kind == kAcc ? reference(place) : with_count(leaf);
     });
   }
 
-  const Kernel source_;
+  const Kernel& source_;
   const Softmax softmax_;
   Lowered lowered_;
   // For each stage of the source so far: the stage that has its value, and its fold if it has one.

@@ -193,6 +193,10 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
   if (work.levels == 1 && work.walks() == 1 && max_count > 1) {
     work.aliases_results &= reads_replaced_input(schedule.kernel);
   }
+  for (const Operand& input : kernel.inputs) {
+    const auto has_index = [](const Expr& expr) { return has_node(expr, ExprKind::kIndex); };
+    work.reads_index |= input.subscripts && std::ranges::any_of(*input.subscripts, has_index);
+  }
   work.cost = std::max(work.cost, 1);
   return schedule;
 }

@@ -20,6 +20,34 @@ void mark_stages_read(const Expr& expr, std::vector<bool>& read) {
   for (const Expr& operand : expr.operands) mark_stages_read(operand, read);
 }
 
+/// What `element`, a kAt, may give where its subscripts have these ranges.
+void look_up(const Problem& problem, const Expr& element, std::span<const Block> subscripts,
+             Block& block) {
+  const Placement& array = problem.sizes.inputs[element.slot];
+  const DType type = element.type;
+  const Range missing = is_float(type)
+                            ? Range::only_nan()
+                            : Range::only(convert(Number::of_integer(type == DType::kBool ? 0 : -1),
+                                                  DType::kI64, type));
+  block.singles();
+  for (size_t i = 0; i < block.size; ++i) {
+    bool is_inside = true;
+    bool is_certain = true;
+    uint64_t place = 0;
+    for (size_t axis = 0; axis < subscripts.size(); ++axis) {
+      const Range subscript = subscripts[axis][i];
+      is_certain = is_certain && subscript.is_single();
+      is_inside = is_inside && subscript.low.bits < static_cast<uint64_t>(array.extents[axis]);
+      place += subscript.low.bits * array.row_strides[axis];
+    }
+    const Bytes& elements = problem.inputs[element.slot];
+    block.set(i, 1,
+              !is_certain ? Range::anything(type)
+              : is_inside ? Range::only(load(type, &elements[place * array.element_bytes]))
+                          : missing);
+  }
+}
+
 }  // namespace
 
 Terms Batch::Column::terms(size_t first, size_t count) const {
@@ -33,11 +61,15 @@ Range Batch::Column::operator[](size_t place) const {
 }
 
 Batch::Batch(const Problem& problem)
+    : Batch(problem, problem.kernel->usual_domain(StageKind::kFold), nullptr) {}
+
+Batch::Batch(const Problem& problem, const Domain& domain, const std::vector<Finished>* earlier)
     : problem_(problem),
       stages_(problem.kernel->stages),
-      count_(problem.sizes.count),
-      element_grid_(Grid::of_elements(problem)),
-      row_grid_(Grid::of_rows(problem)),
+      earlier_(earlier),
+      element_grid_(problem, domain, true),
+      row_grid_(problem, domain, false),
+      count_(element_grid_.row_length()),
       values_(stages_.size()),
       fields_(stages_.size()),
       blocks_(stages_.size()) {}
@@ -48,8 +80,9 @@ void Batch::run(size_t first_row, size_t rows, const Sink& sink, const StateSink
   std::vector<bool> stored_elements(stages_.size());
   for (size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = stages_[i];
+    if (!runs(i)) continue;
     if (is_per_element(stage)) {
-      stored_elements[i] = stage.is_stored();
+      stored_elements[i] = stage.is_stored() || earlier_ != nullptr;
       continue;
     }
     const PerRow counts = choose_elements(stage);
@@ -69,11 +102,63 @@ void Batch::run(size_t first_row, size_t rows, const Sink& sink, const StateSink
   });
 }
 
-void Batch::run_all(const Sink& sink) {
-  const auto rows = static_cast<size_t>(problem_.sizes.rows);
+void Batch::run_all(const Sink& sink, const StateSink& on_states) {
+  const size_t rows = row_grid_.size();
   const size_t step = kBatchElements / (count_ + 1) + 1;
-  for (size_t first = 0; first < rows; first += step)
-    run(first, std::min(step, rows - first), sink);
+  for (size_t first = 0; first < rows; first += step) {
+    run(first, std::min(step, rows - first), sink, on_states);
+  }
+}
+
+void Batch::run_stages(const Problem& problem, const Sink& sink, const StateSink& on_states) {
+  const Kernel& kernel = *problem.kernel;
+  std::vector<Finished> finished;
+  for (const Stage& stage : kernel.stages) {
+    Domain domain = kernel.domain_of(stage);
+    if (is_per_element(stage)) {
+      std::ranges::set_intersection(domain.along, kernel.axes, std::back_inserter(domain.axes));
+    }
+    Batch batch(problem, domain, &finished);
+    Finished own{.steps = (is_per_element(stage) ? batch.element_grid_ : batch.row_grid_).steps(),
+                 .fields = std::vector<PerRow>(stage.state.size())};
+    const Sink keep = [&](const Stage&, size_t first, const Block& block) {
+      for (size_t i = 0; i < block.size; ++i) own.values.push_back(block[i]);
+      for (size_t field = 0; field < own.fields.size(); ++field) {
+        std::copy_n(&batch.fields_[finished.size()][field][first - batch.first_row_], block.size,
+                    std::back_inserter(own.fields[field]));
+      }
+      if (stage.is_stored()) sink(stage, first, block);
+    };
+    batch.run_all(keep, on_states);
+    finished.push_back(std::move(own));
+  }
+}
+
+Number Batch::whole_count() const {
+  const bool has_own_rows = earlier_ == nullptr || stages_[earlier_->size()].has_op();
+  return has_own_rows ? Number{count_} : Number::of_integer(problem_.sizes.count);
+}
+
+void Batch::evaluate_on(const Grid& grid, size_t first, const Expr& expr, const LeafBlock& leaves,
+                        Block& block) const {
+  const auto all_leaves = [&](const Expr& leaf, Block& values) {
+    if (leaf.kind == ExprKind::kAt) {
+      std::vector<Block> subscripts(leaf.operands.size());
+      for (size_t axis = 0; axis < subscripts.size(); ++axis) {
+        subscripts[axis].size = values.size;
+        evaluate_on(grid, first, leaf.operands[axis], leaves, subscripts[axis]);
+      }
+      return look_up(problem_, leaf, subscripts, values);
+    }
+    if (!is_reference(leaf) || runs(leaf.stage)) return leaves(leaf, values);
+    const Finished& stage = (*earlier_)[leaf.stage];
+    const PerRow& ranges = leaf.kind == ExprKind::kField ? stage.fields[leaf.slot] : stage.values;
+    std::vector<Number> places(values.size);
+    grid.weigh(stage.steps, first, places);
+    values.singles();
+    for (size_t i = 0; i < values.size; ++i) values.set(i, 1, ranges[places[i].bits]);
+  };
+  evaluate(expr, std::ref(all_leaves), block);
 }
 
 void Batch::narrow_to(size_t begin, size_t count) {
@@ -84,7 +169,7 @@ void Batch::narrow_to(size_t begin, size_t count) {
 void Batch::for_each_block(std::vector<bool> wanted,
                            const std::function<void(size_t, size_t)>& visit) {
   for (size_t i = stages_.size(); i-- > 0;) {
-    wanted[i] = wanted[i] && is_per_element(stages_[i]);
+    wanted[i] = wanted[i] && is_per_element(stages_[i]) && runs(i);
     if (wanted[i]) mark_stages_read(stages_[i].finish, wanted);
   }
   for (size_t first = 0; first < rows_ * count_; first += Block::kMaxSize) {
@@ -107,16 +192,16 @@ void Batch::evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Bl
     } else if (leaf.kind != ExprKind::kCount) {
       read_elements(leaf, first_row_ * count_ + first, values.singles());
     } else if (counts.empty()) {
-      std::ranges::fill(values.singles(), Number{count_});
+      std::ranges::fill(values.singles(), whole_count());
     } else {
       spread(counts, first, values);
     }
   };
-  evaluate(expr, std::ref(leaves), block);
+  evaluate_on(element_grid_, first_row_ * count_ + first, expr, std::ref(leaves), block);
 }
 
 void Batch::read_elements(const Expr& leaf, size_t first, std::span<Number> values) const {
-  const auto whole = static_cast<size_t>(problem_.sizes.count);
+  const auto whole = element_grid_.row_length();
   if (count_ == whole) return element_grid_.read(leaf, first, values);
   const size_t begin = leaf.kind == ExprKind::kIndex ? 0 : begin_;
   while (!values.empty()) {
@@ -238,13 +323,13 @@ Batch::PerRow Batch::finish(const Stage& stage, const PerRow& results, const Per
       if (known == nullptr) return row_grid_.read(leaf, first_row_ + first, values.singles());
       values.singles();
       for (size_t i = 0; i < values.size; ++i) {
-        values.set(i, 1, known->empty() ? Range::only({count_}) : (*known)[first + i]);
+        values.set(i, 1, known->empty() ? Range::only(whole_count()) : (*known)[first + i]);
       }
     };
     block.size = std::min(Block::kMaxSize, rows_ - first);
-    evaluate(stage.finish, std::ref(leaves), block);
+    evaluate_on(row_grid_, first_row_ + first, stage.finish, std::ref(leaves), block);
     for (size_t i = 0; i < block.size; ++i) finished[first + i] = block[i];
-    if (stage.is_stored()) sink(stage, first_row_ + first, block);
+    if (stage.is_stored() || earlier_ != nullptr) sink(stage, first_row_ + first, block);
   }
   return finished;
 }
@@ -253,6 +338,7 @@ void Batch::rank(const Stage& stage, const PerRow& counts, const Sink& sink) {
   compute(stage.ranking.by, counts, scores_);
   if (!is_arg_op(stage.op)) compute(stage.map, counts, mapped_);
   Block block;
+  block.size = 1;
   for (size_t row = 0; row < rows_; ++row) {
     const size_t start = row * count_;
     const auto value = [&](size_t i) {
@@ -261,8 +347,12 @@ void Batch::rank(const Stage& stage, const PerRow& counts, const Sink& sink) {
     const auto [ranked, terms] = rank_row(
         stage, count_, [&](size_t i) { return scores_[start + i]; }, value,
         stage.where ? kept_.terms(start, count_) : Terms());
+    std::optional<Range> total;
     const auto of_row = [&](const Expr& leaf) {
-      if (leaf.kind == ExprKind::kTotal) return sum_ranks(terms, stage.result_type, leaf.type);
+      if (leaf.kind == ExprKind::kTotal) {
+        if (!total) total = sum_ranks(terms, stage.result_type, leaf.type);
+        return *total;
+      }
       if (leaf.kind == ExprKind::kCount)
         return counts.empty() ? Range::only({count_}) : counts[row];
       if (is_reference(leaf)) return referred_to(leaf)[row];
@@ -270,15 +360,13 @@ void Batch::rank(const Stage& stage, const PerRow& counts, const Sink& sink) {
       row_grid_.read(leaf, first_row_ + row, {&number, 1});
       return Range::only(number);
     };
-    for (size_t first = 0; first < ranked.size(); first += Block::kMaxSize) {
+    for (size_t rank = 0; rank < ranked.size(); ++rank) {
       const auto leaves = [&](const Expr& leaf, Block& values) {
         values.singles();
-        if (leaf.kind != ExprKind::kAcc) return values.set(0, values.size, of_row(leaf));
-        for (size_t i = 0; i < values.size; ++i) values.set(i, 1, ranked[first + i]);
+        values.set(0, 1, leaf.kind == ExprKind::kAcc ? ranked[rank] : of_row(leaf));
       };
-      block.size = std::min(Block::kMaxSize, ranked.size() - first);
-      evaluate(stage.finish, std::ref(leaves), block);
-      sink(stage, (first_row_ + row) * ranked.size() + first, block);
+      evaluate_on(row_grid_, first_row_ + row, stage.finish, std::ref(leaves), block);
+      sink(stage, (first_row_ + row) * ranked.size() + rank, block);
     }
   }
 }

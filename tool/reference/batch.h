@@ -26,7 +26,11 @@ class Batch {
 
   void run(size_t first_row, size_t rows, const Sink& sink, const StateSink& on_states = {});
   /// Runs all rows, a few at a time.
-  void run_all(const Sink& sink);
+  void run_all(const Sink& sink, const StateSink& on_states = {});
+
+  /// For a kernel whose stages have domains of their own. It takes one stage at a time through all
+  /// its rows, and keeps every value.
+  static void run_stages(const Problem& problem, const Sink& sink, const StateSink& on_states = {});
 
   /// Later runs see only this stretch of each row, as if it were the whole.
   void narrow_to(size_t begin, size_t count);
@@ -44,6 +48,23 @@ class Batch {
   /// A range for each row.
   using PerRow = std::vector<Range>;
 
+  /// All the values of a stage that is done.
+  struct Finished {
+    std::vector<int64_t> steps;  ///< As Grid::steps().
+    PerRow values;
+    std::vector<PerRow> fields;
+  };
+
+  /// With `earlier`, it runs only the stage that follows those.
+  Batch(const Problem& problem, const Domain& domain, const std::vector<Finished>* earlier);
+
+  bool runs(size_t stage) const { return earlier_ == nullptr || stage == earlier_->size(); }
+  /// `count`, where no mask decides it.
+  Number whole_count() const;
+  /// Evaluates at consecutive positions of the grid. `leaves` gives all but what subscripts pick,
+  /// and the values of finished stages.
+  void evaluate_on(const Grid& grid, size_t first, const Expr& expr, const LeafBlock& leaves,
+                   Block& block) const;
   /// Calls visit(first) with the per-element stages that are `wanted`, and those that they read,
   /// computed for each block of elements in turn. Places count from the first row's start.
   void for_each_block(std::vector<bool> wanted, const std::function<void(size_t, size_t)>& visit);
@@ -65,10 +86,11 @@ class Batch {
 
   const Problem& problem_;
   const std::vector<Stage>& stages_;
-  size_t begin_ = 0;
-  size_t count_;
+  const std::vector<Finished>* earlier_;
   const Grid element_grid_;
   const Grid row_grid_;
+  size_t begin_ = 0;
+  size_t count_;
   size_t first_row_ = 0;
   size_t rows_ = 0;
   // By stage.

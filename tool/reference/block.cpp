@@ -191,7 +191,7 @@ void evaluate(const Expr& expr, const LeafBlock& leaves, Block& result) {
     std::ranges::fill(result.singles(), literal_value(expr));
     return;
   }
-  if (expr.operands.empty()) return leaves(expr, result);
+  if (expr.operands.empty() || expr.kind == kAt) return leaves(expr, result);
   if (expr.kind == kExact) return evaluate_without_rounding(expr, leaves, result);
   const TypedOperation operation = operation_of(expr);
   if (expr.kind == kCast && keeps_every_value(expr.type, operation.operand_type)) {

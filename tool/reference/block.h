@@ -39,7 +39,7 @@ struct Block {  // NOLINT(*-member-init): whoever sets `size` fills the arrays.
 /// The result must not be an operand.
 void apply(const TypedOperation& operation, std::span<const Block> operands, Block& result);
 
-/// Fills a block, whose size is set, with a leaf other than a literal.
+/// Fills a block, whose size is set, with a kAt or a leaf other than a literal.
 using LeafBlock = std::function<void(const Expr& leaf, Block& block)>;
 
 /// Fills a block, whose size is set, with what `expr` may give.

@@ -379,12 +379,21 @@ Range monotone(DType type, const Terms& terms, Reduce reduce) {
   return terms.is_exact() ? least : hull(type, least, reduce(type, terms.high));
 }
 
+/// The same for a sum, in which one term may reach an infinity and another the opposite one.
+template <typename Reduce>
+Range monotone_sum(DType type, const Terms& terms, Reduce reduce) {
+  Range range = monotone(type, terms, reduce);
+  range.or_nan |=
+      range.low.real() == -kInfinity && range.high.real() == kInfinity && !terms.is_exact();
+  return range;
+}
+
 bool all_single(const Terms& terms) {
   return terms.is_exact() || std::ranges::equal(terms.low, terms.high);
 }
 
 Range sum(DType type, const Terms& terms) {
-  if (is_float(type)) return monotone(type, terms, float_sum);
+  if (is_float(type)) return monotone_sum(type, terms, float_sum);
   Range range = fold_bits(type, terms.low, 0, std::plus());
   Wide width = 0;
   for (size_t i = 0; !terms.is_exact() && i < terms.low.size(); ++i) {
@@ -446,8 +455,8 @@ Range exact_fold(DType type, const Terms& terms, uint64_t identity, Combine comb
 }  // namespace
 
 Range bound_mean(DType type, const Terms& terms, const Range& count) {
-  return monotone(type, terms,
-                  [&](DType, Values values) { return float_mean(type, values, count); });
+  return monotone_sum(type, terms,
+                      [&](DType, Values values) { return float_mean(type, values, count); });
 }
 
 Range bound_reduction(const Stage& stage, const Terms& terms, double eps) {

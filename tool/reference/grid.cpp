@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 namespace foldsmith {
 namespace {
@@ -19,16 +20,23 @@ void gather(const Bytes& from, std::span<const Number> places, std::byte* to) {
 
 }  // namespace
 
-Grid::Grid(const Problem& problem, bool has_reduced_axes)
+Grid::Grid(const Problem& problem, const Domain& domain, bool has_reduced_axes)
     : problem_(problem),
-      axes_(row_major_layout(problem.sizes.extents.size())),
-      positions_(has_reduced_axes ? problem.sizes.elements : problem.sizes.rows) {
-  const auto is_reduced = [&](int axis) { return problem.kernel->reduces(axis); };
-  std::ranges::stable_partition(axes_, is_reduced);
-  std::erase_if(axes_, [&](int axis) {
-    return problem.sizes.extents[axis] == 1 || (is_reduced(axis) && !has_reduced_axes);
+      axes_(has_reduced_axes ? domain.along : domain.kept()),
+      is_in_order_of_inputs_(domain == problem.kernel->usual_domain(StageKind::kFold)) {
+  const std::vector<int64_t>& extents = problem.sizes.extents;
+  std::ranges::reverse(axes_);
+  std::ranges::stable_sort(axes_, {}, [&](int axis) {
+    return std::ranges::binary_search(domain.axes, axis) ? 0
+           : problem.kernel->reduces(axis)               ? 1
+                                                         : 2;
   });
+  std::erase_if(axes_, [&](int axis) { return extents[axis] == 1; });
+  for (const int axis : axes_) positions_ *= extents[axis];
+  for (const int axis : domain.axes) row_length_ *= extents[axis];
 }
+
+std::vector<int64_t> Grid::steps() const { return dense_strides(problem_.sizes.extents, axes_); }
 
 void Grid::read(const Expr& leaf, size_t first, std::span<Number> values) const {
   PerAxis steps{};
@@ -44,11 +52,10 @@ void Grid::read(const Expr& leaf, size_t first, std::span<Number> values) const 
       steps[leaf.slot] = 1;
       return weigh(steps, first, values);
     case ExprKind::kIndex: {
-      const auto count = static_cast<uint64_t>(problem_.sizes.count);
-      uint64_t index = first % count;
+      uint64_t index = first % row_length_;
       for (Number& value : values) {
         value = {index};
-        index = index + 1 == count ? 0 : index + 1;
+        index = index + 1 == row_length_ ? 0 : index + 1;
       }
       return;
     }
@@ -82,7 +89,9 @@ void Grid::read_input(size_t input, size_t first, std::span<Number> values) cons
   const Placement& placement = problem_.sizes.inputs[input];
   const Bytes& elements = problem_.inputs[input];
   const size_t size = placement.element_bytes;
-  if (placement.elements == positions_) return load(operand.dtype, &elements[first * size], values);
+  if (is_in_order_of_inputs_ && std::cmp_equal(placement.elements, positions_)) {
+    return load(operand.dtype, &elements[first * size], values);
+  }
   PerAxis steps{};
   for (size_t i = 0; i < operand.axes.size(); ++i) {
     steps[operand.axes[i].axis] = placement.row_strides[i];

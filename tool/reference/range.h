@@ -48,7 +48,7 @@ Range apply_to_ranges(const TypedOperation& operation, const std::array<Range, 3
 /// What a function with allowed_ulps() may give near these operands. Only kPow and kHypot read `y`.
 Range approximately(const TypedOperation& operation, double x, double y = 0);
 
-/// The range of a leaf other than a literal.
+/// The range of a kAt, or of a leaf other than a literal.
 using LeafRange = std::function<Range(const Expr& leaf)>;
 
 /// What `expr` may give for any leaves in their ranges. Rounding never reverses an order, so a

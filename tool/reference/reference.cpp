@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "tool/ir/segments.h"
 #include "tool/reference/batch.h"
+#include "tool/reference/scatter.h"
 #include "tool/reference/segments.h"
 #include "tool/support/error.h"
 
@@ -16,10 +18,13 @@ namespace {
 
 void refuse_empty_rows(const Problem& problem) {
   for (const Stage& stage : problem.kernel->stages) {
-    if (problem.sizes.count == 0 && stage.folds() && selects(stage.op) && !stage.where) {
+    const Domain domain = problem.kernel->domain_of(stage);
+    if (Grid(problem, domain, false).size() == 0) continue;
+    const size_t count = Grid(problem, domain, true).row_length();
+    if (count == 0 && !stage.own && stage.folds() && selects(stage.op) && !stage.where) {
       throw Error(fmt::format("output '{}' has no value over no elements", stage.name));
     }
-    if (problem.sizes.count < stage.ranking.k) {
+    if (std::cmp_less(count, stage.ranking.k)) {
       throw Error(fmt::format("output '{}' needs rows of at least {} elements", stage.name,
                               stage.ranking.k));
     }
@@ -29,6 +34,7 @@ void refuse_empty_rows(const Problem& problem) {
 }  // namespace
 
 Expectation expect(const Problem& problem) {
+  if (problem.kernel->scatters()) return expect_scattered(problem);
   Expectation expectation;
   for (const Operand& output : problem.kernel->outputs) {
     expectation.emplace_back(output.dtype, problem.sizes.outputs[expectation.size()].elements);
@@ -48,7 +54,8 @@ Expectation expect(const Problem& problem) {
     run_segments(problem, store_block);
   } else {
     refuse_empty_rows(problem);
-    Batch(problem).run_all(store_block);
+    problem.kernel->has_own_domains() ? Batch::run_stages(problem, store_block)
+                                      : Batch(problem).run_all(store_block);
   }
   return expectation;
 }
@@ -80,12 +87,12 @@ std::optional<std::string> find_mismatch(const Problem& problem, const Expectati
 
 std::optional<std::string> find_broken_law(const Problem& problem) {
   std::optional<std::string> broken;
-  Batch(problem).run(
-      0, problem.sizes.rows, [](const Stage&, size_t, const Block&) {},
-      [&](const Stage& stage, const CustomReducer& reducer, const States& singles) {
-        if (const auto law = broken ? std::nullopt : reducer.find_broken_law(singles))
-          broken = fmt::format("output '{}': {}", stage.name, *law);
-      });
+  const auto ignore = [](const Stage&, size_t, const Block&) {};
+  Batch::run_stages(problem, ignore,
+                    [&](const Stage& stage, const CustomReducer& reducer, const States& singles) {
+                      if (const auto law = broken ? std::nullopt : reducer.find_broken_law(singles))
+                        broken = fmt::format("output '{}': {}", stage.name, *law);
+                    });
   return broken;
 }
 

@@ -41,6 +41,7 @@ bool lies_alike(const Operand& a, const Operand& b, const Kernel& kernel) {
 
 /// How an output differs from the input that it may alias; empty if it does not.
 std::string difference(const Operand& output, const Operand& input, const Kernel& kernel) {
+  if (output.has_own_axes()) return "with 'at' it keeps what its array held, and needs no input";
   if (output.axes != input.axes) return "they have different axes";
   if (output.dtype != input.dtype) {
     return fmt::format("one is {} and the other {}; set 'out_dtype'", name_of(output.dtype),

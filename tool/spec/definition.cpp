@@ -29,6 +29,12 @@ std::string placement_text(const Operand& operand, const Kernel& kernel) {
                                  : "strides = " + size_list(operand.strides, kernel);
 }
 
+std::string shape_text(const Operand& operand, const Kernel& kernel) {
+  std::vector<Size> extents;
+  for (const OperandAxis& own : operand.axes) extents.push_back(own.extent);
+  return "shape = " + size_list(extents, kernel);
+}
+
 std::string input_text(const Operand& input, const Kernel& kernel) {
   if (is_offsets(input)) {
     return fmt::format("segments = {{ offsets = \"{}\", count = {} }}\n", name_of(input.dtype),
@@ -37,7 +43,8 @@ std::string input_text(const Operand& input, const Kernel& kernel) {
   std::vector<int> along;
   for (const OperandAxis& own : input.axes) along.push_back(own.axis);
   return fmt::format("inputs.{} = {{ dtype = \"{}\", {}{} }}\n", input.name, name_of(input.dtype),
-                     along.size() == kernel.shape.size()
+                     input.has_own_axes() ? shape_text(input, kernel) + ", "
+                     : along.size() == kernel.shape.size()
                          ? ""
                          : fmt::format("along = [{}], ", fmt::join(along, ", ")),
                      placement_text(input, kernel));
@@ -47,6 +54,13 @@ std::string array_text(const Operand& output, const Kernel& kernel) {
   std::string text = output.is_row_major() ? "" : placement_text(output, kernel) + "\n";
   if (output.may_alias < 0) return text;
   return text + fmt::format("may_alias = \"{}\"\n", kernel.inputs[output.may_alias].name);
+}
+
+bool has_subscripts(const Kernel& kernel) {
+  for (int slot = 0; slot < std::ssize(kernel.inputs); ++slot) {
+    if (kernel.inputs[slot].has_own_axes() || kernel.reads(ExprKind::kAt, slot)) return true;
+  }
+  return kernel.scatters();
 }
 
 /// Whether the stages come to the outputs in the order of the kernel's parameters.
@@ -79,6 +93,15 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
   if (output.ranks()) {
     text += fmt::format("k = {}\nlargest = {}\n", output.ranking.k, output.ranking.largest);
   }
+  if (output.own) text += fmt::format("along = [{}]\n", fmt::join(output.own->along, ", "));
+  if (output.own && has_op) text += fmt::format("axes = [{}]\n", fmt::join(output.own->axes, ", "));
+  if (draft.subscripts) {
+    std::vector<std::string> texts;
+    for (const Syntax& each : draft.subscripts->operands)
+      texts.push_back('"' + to_text(each) + '"');
+    text += fmt::format("{}\nat = [{}]\n", shape_text(kernel.outputs[output.output], kernel),
+                        fmt::join(texts, ", "));
+  }
   if (draft.by) text += fmt::format("by = \"{}\"\n", to_text(*draft.by));
   if (draft.where) text += fmt::format("where = \"{}\"\n", to_text(*draft.where));
   text += fmt::format("{} = \"{}\"\nout_dtype = \"{}\"\n",
@@ -91,6 +114,7 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
 }  // namespace
 
 int least_format(const Kernel& kernel) {
+  if (kernel.has_own_domains() || has_subscripts(kernel)) return 3;
   const auto lacks_axes = [&](const Operand& input) {
     return input.axes.size() < kernel.shape.size();
   };

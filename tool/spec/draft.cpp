@@ -10,10 +10,10 @@
 namespace foldsmith::spec {
 namespace {
 
-/// An input with `along` is dense unless it says otherwise.
+/// An input with `along` or `shape` is dense unless it says otherwise.
 bool has_placement(const Node& table) {
-  return table.find("along") != nullptr || table.find("layout") != nullptr ||
-         table.find("strides") != nullptr;
+  return table.find("along") != nullptr || table.find("shape") != nullptr ||
+         table.find("layout") != nullptr || table.find("strides") != nullptr;
 }
 
 /// Inputs and scalars are read by name in expressions, so each needs a name of its own there.
@@ -51,7 +51,7 @@ void add_input(std::string name, const Node& own, const Node& kernel, KernelDraf
               diagnostics);
     }
   }
-  input.operand.axes = read_along(own, draft.space, diagnostics);
+  input.operand.axes = read_input_axes(own, draft.space, diagnostics);
   read_placement(has_placement(own) ? own : kernel, draft.space, input, diagnostics);
   draft.inputs.push_back(std::move(input));
 }

@@ -55,6 +55,8 @@ struct OutputDraft {
   std::string name;
   Offset at = 0;
   StageKind kind = StageKind::kFold;
+  Domain domain;
+  bool has_own_domain = false;
   std::optional<Located<Op>> op;
   bool takes_kernel_op = false;
   Syntax map;
@@ -74,6 +76,7 @@ struct OutputDraft {
   size_t position = 0;  ///< Among the stored outputs, as they were written.
   OperandDraft array;
   Offset may_alias_at = 0;
+  std::optional<Syntax> subscripts;  ///< Its `at`, as subscripts of its own name.
 
   /// Calls visitor(syntax) for each of its expressions. Self is OutputDraft, const or not.
   template <typename Self, typename Visitor>
@@ -82,6 +85,7 @@ struct OutputDraft {
     if (output.where) visitor(*output.where);
     if (output.by) visitor(*output.by);
     visitor(output.finish);
+    if (output.subscripts) visitor(*output.subscripts);
     for (auto& field : output.state) {
       for (auto* part : {&field.identity, &field.map, &field.combine}) visitor(*part);
     }
@@ -97,8 +101,12 @@ struct IndexSpace {
   std::vector<Dim> dims;
   std::optional<Operand> offsets;  ///< With `segments`: the input that follows the spec's own.
 
-  /// The axes of the values that a stage of this kind has.
-  std::vector<OperandAxis> axes_of(StageKind kind) const;
+  Domain usual_domain(StageKind kind) const;
+  std::vector<OperandAxis> with_extents(const std::vector<int>& listed) const;
+  /// The axes of an output's values, without the ranks of a top-k.
+  std::vector<OperandAxis> axes_of(const OutputDraft& output) const;
+  /// The extents that its `index` and `count` go by.
+  std::vector<Size> row_of(const OutputDraft& output) const;
 };
 
 struct KernelDraft {

@@ -35,6 +35,7 @@ class OutputSorter {
     if (output.by) follow_all(*output.by, /*per_element=*/true);
     for (const FieldDraft& field : output.state) follow_all(field.map, /*per_element=*/true);
     follow_all(output.finish, output.kind == StageKind::kPerElement);
+    if (output.subscripts) follow_all(*output.subscripts, output.kind == StageKind::kPerElement);
     path_.pop_back();
     placed_.push_back(index);
   }

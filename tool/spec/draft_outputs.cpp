@@ -62,6 +62,7 @@ class OutputReader {
     }
     for (const Located<Op>& op : ops) ops_.emplace_back(op.value);
     read_body(kernel_, output);
+    output.domain = draft_.space.usual_domain(output.kind);
     read_array(kernel_, {}, output);  // The kernel's placement is its input's.
     draft_.outputs.push_back(std::move(output));
   }
@@ -102,6 +103,9 @@ class OutputReader {
       output.stored = !expect(*stored, Node::Kind::kBool, diagnostics_) || stored->integer != 0;
     }
     read_body(table, output);
+    const std::optional<Domain> own = read_domain(table, output.kind, draft_.space, diagnostics_);
+    output.domain = own.value_or(draft_.space.usual_domain(output.kind));
+    output.has_own_domain = own.has_value();
     read_array(table, table, output);
     return output;
   }
@@ -244,7 +248,7 @@ class OutputReader {
   /// `placement` is the table that has the output's `layout` or `strides`, if it has either.
   void read_array(const Node& table, const Node& placement, OutputDraft& output) {
     if (!output.stored) {
-      for (const char* key : {"layout", "strides", "may_alias"}) {
+      for (const char* key : {"layout", "strides", "may_alias", "shape", "at"}) {
         if (const Node* unused = table.find(key)) {
           diagnostics_.error(unused->key_at,
                              fmt::format("'{}' has no effect, as this output is not stored", key));
@@ -255,10 +259,11 @@ class OutputReader {
     output.position = stored_count_++;
     Operand& array = output.array.operand;
     array.name = output.name;
-    array.axes = draft_.space.axes_of(output.kind);
+    array.axes = draft_.space.axes_of(output);
     if (output.kind == StageKind::kSelect) {
       array.axes.push_back({OperandAxis::kRanks, {.fixed = output.k.value}});
     }
+    read_scatter(placement, output);
     read_placement(placement, draft_.space, output.array, diagnostics_);
     const Node* alias = table.find("may_alias");
     if (alias == nullptr || !expect(*alias, Node::Kind::kString, diagnostics_)) return;
@@ -269,6 +274,21 @@ class OutputReader {
     for (const InputDraft& input : draft_.inputs) names.push_back(input.operand.name);
     diagnostics_.error(alias->at, fmt::format("no input is named {}{}", quote(alias->text),
                                               suggest(alias->text, names)));
+  }
+
+  void read_scatter(const Node& table, OutputDraft& output) {
+    if (table.find("shape") == nullptr && table.find("at") == nullptr) return;
+    const Node* shape = require(table, "shape", diagnostics_);
+    const Node* at = require(table, "at", diagnostics_);
+    if (shape == nullptr || at == nullptr) return;
+    if (output.kind == StageKind::kSelect) {
+      return diagnostics_.error(at->key_at, "'at' does not apply to a top-k");
+    }
+    if (draft_.space.offsets && output.kind != StageKind::kPerElement) {
+      return diagnostics_.error(at->key_at, "with 'segments', 'at' applies only to 'each'");
+    }
+    output.array.operand.axes = read_own_shape(*shape, draft_.space, diagnostics_);
+    output.subscripts = read_subscripts(output.name, *at, diagnostics_);
   }
 
   /// Makes it an output without an op if the table has `each`.

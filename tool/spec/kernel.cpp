@@ -187,7 +187,7 @@ class KernelChecker {
                                 std::optional<DType> float_type, Scope own = {}) {
     visit(syntax, [&](const Syntax& node) {
       const bool is_index = node.kind == Syntax::Kind::kName && node.name == "index";
-      if (is_index && context == Context::kElement && kernel_.axes.empty()) {
+      if (is_index && context == Context::kElement && names_.reach_of_index().extents.empty()) {
         diagnostics_.warning(node.at,
                              "'index' is always 0 here, as no axis is reduced; use coord(AXIS)");
       }
@@ -211,6 +211,7 @@ class KernelChecker {
 
   Stage check_output(const OutputDraft& draft) {
     Stage output{.name = draft.name, .kind = draft.kind};
+    if (draft.has_own_domain) output.own = draft.domain;
     const std::optional<Located<Op>>& op = draft.takes_kernel_op ? choice_.op : draft.op;
     Scope own = {{"acc"}};
     if (!output.folds() && !output.ranks()) {
@@ -237,8 +238,32 @@ class KernelChecker {
       }
     }
     if (draft.where) output.where = check_where(*draft.where);
+    if (draft.subscripts) output.at = check_subscripts(draft);
     check_finish(draft, own, output);
     return output;
+  }
+
+  static Context context_of_value(const OutputDraft& draft) {
+    return draft.kind == StageKind::kPerElement ? Context::kElement : Context::kResult;
+  }
+
+  std::vector<Expr> check_subscripts(const OutputDraft& draft) {
+    const Context context = context_of_value(draft);
+    Syntax node = *draft.subscripts;
+    Scope own = {names_.subscripted(node, draft.array.operand, {{.type = DType::kI64}},
+                                    draft.domain.kept(), context)};
+    if (own.front().why_not.empty()) {
+      node.name.clear();  // The subscripts may read an input of the same name.
+      own.front().name = binding_name(node);
+    }
+    if (context == Context::kResult) {
+      own.push_back({draft.name, std::nullopt, "is this output, which its 'at' cannot read"});
+      for (const FieldDraft& field : draft.state) {
+        own.push_back({draft.name + "." + field.name, std::nullopt, own.back().why_not});
+      }
+    }
+    const std::optional<Value> element = check_in(context, node, std::nullopt, std::move(own));
+    return element ? element->expr.operands : std::vector<Expr>();
   }
 
   /// Whether the op has a value for no elements, even if it selects one.
@@ -246,7 +271,7 @@ class KernelChecker {
 
   void check_op(Located<Op> op, const OutputDraft& draft) {
     if (selects(op.value) && !is_top_k(op.value) && !may_keep_none(draft) &&
-        least_count(draft_.space) == 0) {
+        least_count(draft_.space.row_of(draft), kernel_.dims) == 0) {
       diagnostics_.error(
           op.at, fmt::format("{} has no result, as a reduced axis is empty", name_of(op.value)));
     }
@@ -258,15 +283,16 @@ class KernelChecker {
 
   Ranking check_ranking(const OutputDraft& draft, const Expr& map) {
     Ranking ranking{draft.k.value, draft.largest, map};
-    if (const uint64_t most = most_count(draft_.space);
+    const std::vector<Size> row = draft_.space.row_of(draft);
+    if (const uint64_t most = most_count(row, kernel_.dims);
         !draft_.space.offsets && std::cmp_less(most, ranking.k)) {
       diagnostics_.error(draft.k.at, fmt::format("k is {}, but a row has at most {} element{}",
                                                  ranking.k, most, most == 1 ? "" : "s"));
     }
     const std::string too_long =
         fmt::format("a top-k takes rows of at most {} elements", kMaxRankedCount);
-    if (least_count(draft_.space) > kMaxRankedCount) diagnostics_.error(draft.k.at, too_long);
-    kernel_.count_limits.push_back({.most = kMaxRankedCount, .message = too_long});
+    if (least_count(row, kernel_.dims) > kMaxRankedCount) diagnostics_.error(draft.k.at, too_long);
+    kernel_.count_limits.push_back({row, kMaxRankedCount, too_long});
     const std::optional<Value> natural =
         draft.by ? check_map(*draft.by, std::nullopt) : std::nullopt;
     if (!natural) return ranking;
@@ -310,12 +336,12 @@ class KernelChecker {
       acc.position = operand->position;
     }
     if (is_arg_op(op)) {
-      acc.position = kReachOfIndex;
+      acc.position = names_.reach_of_index();
       acc.position->least = may_keep_none(draft) ? -1 : 0;
     }
-    if (yields(op, Yield::kCount)) acc.position = kReachOfCount;
+    if (yields(op, Yield::kCount)) acc.position = names_.reach_of_count();
     if (op == Op::kSum && is_integer(*accumulator) && is_indicator(output.map)) {
-      acc.position = kReachOfCount;
+      acc.position = names_.reach_of_count();
       limit(acc, *accumulator, "the accumulator of " + quote(output.name), op_at);
     }
     acc.storage = default_result(op, *accumulator, operand->storage);
@@ -403,8 +429,7 @@ class KernelChecker {
   }
 
   void check_finish(const OutputDraft& draft, const Scope& own, Stage& output) {
-    const Context context =
-        draft.kind == StageKind::kPerElement ? Context::kElement : Context::kResult;
+    const Context context = context_of_value(draft);
     const auto check = [&](bool in_f64) {
       return check_in(context, draft.finish, in_f64 ? std::optional(DType::kF64) : std::nullopt,
                       own);
@@ -444,7 +469,7 @@ class KernelChecker {
   }
 
   void limit(const Value& value, DType type, const std::string& holder, Offset at) {
-    limit_count(value, type, holder, at, least_count(draft_.space), kernel_, diagnostics_);
+    limit_count(value, type, holder, at, kernel_, diagnostics_);
   }
 
   const KernelDraft& draft_;

@@ -6,7 +6,7 @@
 
 namespace foldsmith::spec {
 
-inline constexpr int kFormat = 2;
+inline constexpr int kFormat = 3;
 
 inline constexpr size_t kMaxSpecBytes = size_t{1} << 20;
 inline constexpr size_t kMaxNesting = 16;  ///< Of tables and lists.

@@ -14,28 +14,18 @@ constexpr std::string_view kOnlyForElements =
 constexpr std::string_view kIsRanked = "has k values for each row, so no other output can read it";
 constexpr std::string_view kNotInCombine = "cannot be read in a state's 'identity' or 'combine'";
 
-/// The binding, or else why it cannot be read here.
-Binding in_context(Binding binding, bool per_element, Context context) {
-  if (per_element && context != Context::kElement) {
-    return {binding.name, std::nullopt, std::string(kOnlyForElements)};
-  }
-  if (context == Context::kCombine) return {binding.name, std::nullopt, std::string(kNotInCombine)};
-  return binding;
-}
+constexpr std::string_view kNeedsSubscripts =
+    "has a 'shape' of its own, so it needs subscripts, as in x[row] or x[:]";
 
 }  // namespace
 
 Value leaf(ExprKind kind, DType type, size_t slot, size_t stage) {
-  std::optional<Reach> position;
-  if (kind == ExprKind::kIndex) position = kReachOfIndex;
-  if (kind == ExprKind::kCount) position = kReachOfCount;
   return {.expr = {.kind = kind,
                    .type = type,
                    .slot = static_cast<int>(slot),
                    .stage = static_cast<int>(stage)},
           .non_negative =
-              kind == ExprKind::kIndex || kind == ExprKind::kCount || kind == ExprKind::kCoord,
-          .position = position};
+              kind == ExprKind::kIndex || kind == ExprKind::kCount || kind == ExprKind::kCoord};
 }
 
 Value stored_as(DType storage, Value value) {
@@ -49,7 +39,41 @@ void Names::add_input(const Operand& input, bool has_type) {
     binding.value =
         stored_as(result_storage(input.dtype), leaf(ExprKind::kInput, input.dtype, inputs_.size()));
   }
-  inputs_.push_back({std::move(binding), !kernel_.is_per_row(input)});
+  std::vector<int> axes;
+  for (const OperandAxis& own : input.axes) {
+    if (own.axis >= 0) axes.push_back(own.axis);
+  }
+  if (input.has_own_axes()) binding.why_not = kNeedsSubscripts;
+  inputs_.push_back({std::move(binding), axes, !kernel_.is_per_row(input)});
+}
+
+Reach Names::reach_of_index() const { return {-1, true, draft_.space.row_of(current())}; }
+Reach Names::reach_of_count() const { return {0, false, draft_.space.row_of(current())}; }
+
+Binding Names::in_context(const Known& known, Context context) const {
+  const auto refused = [&](std::string_view why) {
+    return Binding{known.binding.name, std::nullopt, std::string(why)};
+  };
+  const OutputDraft& output = current();
+  const bool is_usual = !output.has_own_domain || context == Context::kCombine;
+  if (known.per_element && context != Context::kElement && is_usual) {
+    return refused(kOnlyForElements);
+  }
+  if (context == Context::kCombine) return refused(kNotInCombine);
+  const auto has = [](const std::vector<int>& axes, int axis) {
+    return std::ranges::binary_search(axes, axis);
+  };
+  for (const int axis : known.axes) {
+    if (!has(output.domain.along, axis)) {
+      return refused(fmt::format("varies along axis {}, which is not in the 'along' of {}", axis,
+                                 quote(output.name)));
+    }
+    if (context == Context::kResult && has(output.domain.axes, axis)) {
+      return refused(
+          fmt::format("varies along axis {}, which {} has reduced", axis, quote(output.name)));
+    }
+  }
+  return known.binding;
 }
 
 void Names::add_field(const std::string& name, std::optional<Value> value) {
@@ -58,19 +82,21 @@ void Names::add_field(const std::string& name, std::optional<Value> value) {
 
 void Names::end_output(std::optional<Value> value) {
   const OutputDraft& output = draft_.outputs[current_++];
-  for (Binding& field : std::exchange(own_fields_, {})) results_.push_back({std::move(field)});
+  const std::vector<int> axes = output.domain.kept();
+  for (Binding& field : std::exchange(own_fields_, {})) {
+    results_.push_back({std::move(field), axes});
+  }
   Binding result{output.name, std::move(value)};
   if (output.only_fields) result.why_not = kIsState;
   if (output.kind == StageKind::kSelect) result.why_not = kIsRanked;
   if (is_built_in(output.name)) result.why_not = kAmbiguous;
-  results_.push_back({std::move(result), output.kind == StageKind::kPerElement});
+  results_.push_back(
+      {std::move(result), axes, output.kind == StageKind::kPerElement && !output.has_own_domain});
 }
 
 Scope Names::outputs(Context context) const {
   Scope scope;
-  for (const auto& [binding, per_element] : results_) {
-    scope.push_back(in_context(binding, per_element, context));
-  }
+  for (const Known& result : results_) scope.push_back(in_context(result, context));
   size_t unchecked = current_;
   if (context == Context::kResult) {
     scope.insert(scope.end(), own_fields_.begin(), own_fields_.end());
@@ -85,17 +111,76 @@ Scope Names::outputs(Context context) const {
     const OutputDraft& later = draft_.outputs[unchecked];
     Binding binding{later.name};
     if (is_built_in(later.name)) binding.why_not = kAmbiguous;
-    scope.push_back(in_context(std::move(binding), /*per_element=*/false, context));
+    scope.push_back(in_context({std::move(binding)}, context));
     for (const FieldDraft& field : later.state) {
-      scope.push_back(in_context({later.name + "." + field.name}, /*per_element=*/false, context));
+      scope.push_back(in_context({{later.name + "." + field.name}}, context));
     }
   }
   return scope;
 }
 
-void Names::add_coordinates(Context context, const Syntax& syntax, Scope& scope) const {
+Names::Known Names::coordinate(const std::string& name, int axis) const {
+  Value value = leaf(ExprKind::kCoord, DType::kI64, axis);
+  value.position = Reach{-1, true, {draft_.space.shape[axis]}};
+  return {{name, value}, {axis}, kernel_.reduces(axis)};
+}
+
+Binding Names::subscripted(const Syntax& node, const Operand& array, Value element,
+                           const std::vector<int>& matched, Context context) const {
+  const auto refused = [&](std::string why) {
+    return Binding{binding_name(node), std::nullopt, std::move(why)};
+  };
+  const size_t rank = array.axes.size();
+  if (context == Context::kCombine) return refused(std::string(kNotInCombine));
+  if (node.operands.size() > rank) {
+    return refused(fmt::format("has {} ax{}s, and cannot take {} subscript{}", rank,
+                               rank == 1 ? "i" : "e", node.operands.size(),
+                               node.operands.size() == 1 ? "" : "s"));
+  }
+  element.expr.kind = ExprKind::kAt;
+  element.expr.operands.assign(rank, {.type = DType::kI64});
+  for (size_t own = 0; own < rank; ++own) {
+    if (own < node.operands.size() && node.operands[own].name != kOwnCoordinate) continue;
+    const auto [listed, extent, extra] = array.axes[own];
+    const std::string wanted = fmt::format("needs a subscript for its axis {}: ", own);
+    if (extent == Size{.fixed = 1}) continue;
+    if (listed < 0 && rank - own > matched.size()) {
+      return refused(wanted + "counting from the last, no axis of the kernel is left for it");
+    }
+    const int axis = listed < 0 ? matched[matched.size() - (rank - own)] : listed;
+    const Size walked = draft_.space.shape[axis];
+    if (!extent.is_named() && !walked.is_named() && extent != walked) {
+      return refused(wanted + fmt::format("that has {} elements, and axis {} of the kernel has {}",
+                                          extent.fixed, axis, walked.fixed));
+    }
+    const Binding place = in_context(coordinate("", axis), context);
+    if (!place.value) return refused(wanted + fmt::format("coord({}) {}", axis, place.why_not));
+    element.expr.operands[own] = place.value->expr;
+  }
+  return {binding_name(node), std::move(element)};
+}
+
+Binding Names::element_of_input(const Syntax& node, Context context) const {
+  const int slot = draft_.find_input(node.name);
+  if (slot < 0) return {binding_name(node), std::nullopt, "is no input, so it takes no subscripts"};
+  const std::optional<Value>& element = inputs_[slot].binding.value;
+  if (!element) return {binding_name(node)};
+  const auto replaces_it = [&](const OutputDraft& output) {
+    return output.array.operand.may_alias == slot;
+  };
+  if (draft_.space.offsets && std::ranges::any_of(draft_.outputs, replaces_it)) {
+    return {binding_name(node), std::nullopt,
+            "cannot take subscripts here: with 'segments', an output that may alias it could "
+            "replace an element before that is read"};
+  }
+  return subscripted(node, kernel_.inputs[slot], *element,
+                     kernel_.usual_domain(StageKind::kPerElement).along, context);
+}
+
+void Names::add_places(Context context, const Syntax& syntax, Scope& scope) const {
   const int rank = static_cast<int>(draft_.space.shape.size());
   visit(syntax, [&](const Syntax& node) {
+    if (node.kind == Syntax::Kind::kSubscripted) scope.push_back(element_of_input(node, context));
     const std::optional<int> written = coordinate_axis(node);
     if (!written) return;
     const int axis = *written < 0 ? *written + rank : *written;
@@ -103,9 +188,7 @@ void Names::add_coordinates(Context context, const Syntax& syntax, Scope& scope)
       scope.push_back(
           {node.name, std::nullopt, fmt::format("is out of range for a shape of rank {}", rank)});
     } else {
-      Value coordinate = leaf(ExprKind::kCoord, DType::kI64, axis);
-      coordinate.position = Reach{-1, true, draft_.space.shape[axis]};
-      scope.push_back(in_context({node.name, coordinate}, kernel_.reduces(axis), context));
+      scope.push_back(in_context(coordinate(node.name, axis), context));
     }
   });
 }
@@ -115,17 +198,22 @@ Scope Names::scope(Context context, const Syntax& syntax, Scope own) const {
   const auto add_outputs = [&] { std::ranges::move(outputs(context), std::back_inserter(scope)); };
   // An output may share its name with an input or with `index`. A `finish` then means the output.
   if (context == Context::kResult) add_outputs();
-  for (const auto& [binding, per_element] : inputs_) {
-    scope.push_back(in_context(binding, per_element, context));
-  }
+  for (const Known& input : inputs_) scope.push_back(in_context(input, context));
   for (size_t i = 0; i < draft_.scalars.size(); ++i) {
     const auto& [name, type] = draft_.scalars[i];
     scope.push_back({name, type ? std::optional(leaf(ExprKind::kScalar, *type, i)) : std::nullopt});
   }
+  Value index = leaf(ExprKind::kIndex, DType::kI64);
+  Value count = leaf(ExprKind::kCount, DType::kI64);
+  index.position = reach_of_index();
+  count.position = reach_of_count();
+  const bool has_op = current().kind == StageKind::kFold || current().kind == StageKind::kSelect;
   scope.push_back(
-      in_context({"index", leaf(ExprKind::kIndex, DType::kI64)}, /*per_element=*/true, context));
-  scope.push_back(
-      in_context({"count", leaf(ExprKind::kCount, DType::kI64)}, /*per_element=*/false, context));
+      context == Context::kResult
+          ? Binding{"index", std::nullopt, std::string(kOnlyForElements)}
+          : in_context({{"index", index}, has_op ? current().domain.axes : kernel_.axes, true},
+                       context));
+  scope.push_back(in_context({{"count", count}}, context));
   using Limits = std::numeric_limits<double>;
   scope.push_back({"inf", Value{{.type = DType::kF64, .real = Limits::infinity()}}});
   scope.push_back({"nan", Value{{.type = DType::kF64, .real = Limits::quiet_NaN()}}});
@@ -139,16 +227,16 @@ Scope Names::scope(Context context, const Syntax& syntax, Scope own) const {
     const Dim& dim = draft_.space.dims[i];
     Binding binding{dim.name, leaf(ExprKind::kDim, DType::kI64, i)};
     binding.value->non_negative = true;
-    binding.value->position = Reach{.extent = Size{.dim = static_cast<int>(i)}};
+    binding.value->position = Reach{.extents = {{.dim = static_cast<int>(i)}}};
     if (dim.is_stride)
       binding = {dim.name, std::nullopt, "is a stride, which no expression can read"};
-    scope.push_back(in_context(std::move(binding), /*per_element=*/false, context));
+    scope.push_back(in_context({std::move(binding)}, context));
   }
   if (const std::optional<Operand>& offsets = draft_.space.offsets) {
     scope.push_back({offsets->name, std::nullopt,
                      "only cuts the segments; read 'index', 'count' or coord(AXIS) instead"});
   }
-  add_coordinates(context, syntax, scope);
+  add_places(context, syntax, scope);
   return scope;
 }
 

@@ -20,7 +20,7 @@ Value stored_as(DType storage, Value value);
 /// The names that a kernel's expressions can see, as its outputs are checked one after another.
 class Names {
  public:
-  /// Both must outlive this. Only the kernel's axes are read.
+  /// Both must outlive this. Only the kernel's axes and inputs are read.
   Names(const KernelDraft& draft, const Kernel& kernel) : draft_(draft), kernel_(kernel) {}
 
   /// Without a type, an error has been noted for it.
@@ -33,14 +33,29 @@ class Names {
   /// `own`, and after it the names that any output has in this context.
   Scope scope(Context context, const Syntax& syntax, Scope own) const;
 
+  /// What `node` means: a kAt of `array`, whose operands are what ':' stands for. The array's kOwn
+  /// axes match the last of `matched`.
+  Binding subscripted(const Syntax& node, const Operand& array, Value element,
+                      const std::vector<int>& matched, Context context) const;
+
+  /// How far `index` and `count` go in the output being checked.
+  Reach reach_of_index() const;
+  Reach reach_of_count() const;
+
  private:
   struct Known {
     Binding binding;
+    std::vector<int> axes;  ///< Those that it varies along.
     bool per_element = false;
   };
 
+  const OutputDraft& current() const { return draft_.outputs[current_]; }
+  /// The binding, or else why it cannot be read here.
+  Binding in_context(const Known& known, Context context) const;
+  Known coordinate(const std::string& name, int axis) const;
   Scope outputs(Context context) const;
-  void add_coordinates(Context context, const Syntax& syntax, Scope& scope) const;
+  void add_places(Context context, const Syntax& syntax, Scope& scope) const;
+  Binding element_of_input(const Syntax& node, Context context) const;
 
   const KernelDraft& draft_;
   const Kernel& kernel_;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "tool/spec/shape.h"
+
 namespace foldsmith::spec {
 namespace {
 
@@ -21,8 +23,8 @@ std::optional<int64_t> small_literal(const Value& value) {
 
 std::optional<Reach> greater(std::optional<Reach> a, std::optional<Reach> b) {
   if (!a || !b) return a ? a : b;
-  if (a->extent != b->extent) return a->is_index ? a : b;
-  return Reach{std::max(a->past_count, b->past_count), a->is_index || b->is_index, a->extent,
+  if (a->extents != b->extents) return a->is_index ? a : b;
+  return Reach{std::max(a->past_count, b->past_count), a->is_index || b->is_index, a->extents,
                std::min(a->least, b->least)};
 }
 
@@ -53,10 +55,7 @@ std::optional<int64_t> capacity(DType type, Reach position) {
   return type == DType::kF32 ? std::optional(int64_t{1} << 24) : std::nullopt;
 }
 
-std::string extent_text(const std::optional<Size>& extent, const Kernel& kernel) {
-  std::vector<Size> sizes;
-  for (const int axis : kernel.axes) sizes.push_back(kernel.shape[axis]);
-  if (extent) sizes = {*extent};
+std::string extent_text(const std::vector<Size>& sizes, const Kernel& kernel) {
   std::vector<std::string> extents;
   for (const Size& size : sizes) {
     extents.push_back(size.is_named() ? kernel.dims[size.dim].name : std::to_string(size.fixed));
@@ -81,7 +80,7 @@ std::optional<Reach> position_of(ExprKind kind, std::span<const Value> operands)
   if (kind == kSubtract && a.position && b.position) {
     // As in count - 1 - index, which reaches as far as count - 1.
     return b.position->is_index
-               ? std::optional(Reach{a.position->past_count, true, a.position->extent})
+               ? std::optional(Reach{a.position->past_count, true, a.position->extents})
                : a.position;
   }
   if (kind == kSubtract && small_literal(b)) return moved(a.position, -b.expr.integer);
@@ -99,12 +98,11 @@ bool caps_position(const Operation& operation, std::span<const Value> operands) 
          any([](const Value& v) { return small_literal(v).value_or(0) > 0; });
 }
 
-void limit_count(const Value& value, DType type, std::string_view holder, Offset at,
-                 uint64_t least_count, Kernel& kernel, Diagnostics& diagnostics) {
+void limit_count(const Value& value, DType type, std::string_view holder, Offset at, Kernel& kernel,
+                 Diagnostics& diagnostics) {
   if (!value.position) return;
-  const std::optional<Size>& extent = value.position->extent;
-  if (!extent && kernel.axes.empty()) return;
-  if (extent) least_count = extent->is_named() ? kernel.dims[extent->dim].min : extent->fixed;
+  const std::vector<Size>& extents = value.position->extents;
+  if (extents.empty()) return;
   const std::optional<int64_t> greatest = capacity(type, *value.position);
   if (!greatest) return;
   const int64_t most = std::max<int64_t>(*greatest - value.position->past_count, 0);
@@ -112,14 +110,14 @@ void limit_count(const Value& value, DType type, std::string_view holder, Offset
       is_unsigned(type) && value.position->is_index && value.position->least < 0;
   const std::string message = fmt::format(
       "the extent {} must be at most {}, or the {} in {} may {} its type, {}",
-      extent_text(extent, kernel), most, value.position->is_index ? "index" : "count", holder,
+      extent_text(extents, kernel), most, value.position->is_index ? "index" : "count", holder,
       keeps_none ? "look like the mark for no element in" : "not fit", name_of(type));
-  if (least_count > static_cast<uint64_t>(most)) {
+  if (least_count(extents, kernel.dims) > static_cast<uint64_t>(most)) {
     diagnostics.refuse_to_build(
         at, fmt::format("{}; use a wider type, or a cast such as \"{}(acc)\" if you mean that",
                         message, name_of(type)));
   }
-  kernel.count_limits.push_back({extent, most, message});
+  kernel.count_limits.push_back({extents, most, message});
 }
 
 }  // namespace foldsmith::spec

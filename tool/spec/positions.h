@@ -21,7 +21,7 @@ bool caps_position(const Operation& operation, std::span<const Value> operands);
 /// Adds the limit under which `type` holds the value, if that is a position and `type` is narrow.
 /// `holder` is what has that type, as in "output 'best'". An error at `at` if no launch can meet
 /// it.
-void limit_count(const Value& value, DType type, std::string_view holder, Offset at,
-                 uint64_t least_count, Kernel& kernel, Diagnostics& diagnostics);
+void limit_count(const Value& value, DType type, std::string_view holder, Offset at, Kernel& kernel,
+                 Diagnostics& diagnostics);
 
 }  // namespace foldsmith::spec

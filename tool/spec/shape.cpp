@@ -160,6 +160,17 @@ void read_segments(const Node& table, IndexSpace& space, Diagnostics& diagnostic
   }
 }
 
+/// Among the dims, the extents of arrays with a `shape` of their own come before any stride.
+void name_own_extents(const Node& arrays, IndexSpace& space, Diagnostics& diagnostics) {
+  for (const Node& array : arrays.children) {
+    const Node* shape = array.find("shape");
+    if (shape == nullptr) continue;
+    for (const Node& extent : shape->items()) {
+      if (name_problem(extent.text).empty()) read_size(extent, false, space, diagnostics);
+    }
+  }
+}
+
 /// The least magnitude that this size can have.
 uint64_t least(Size size, const std::vector<Dim>& dims) {
   if (!size.is_named()) return std::abs(size.fixed);
@@ -167,8 +178,19 @@ uint64_t least(Size size, const std::vector<Dim>& dims) {
 }
 
 /// Empty axes count as 1, as in NumPy: they do not excuse the others.
-uint64_t least_extent(Size extent, const IndexSpace& space) {
-  return std::max<uint64_t>(least(extent, space.dims), 1);
+uint64_t least_extent(Size extent, const std::vector<Dim>& dims) {
+  return std::max<uint64_t>(least(extent, dims), 1);
+}
+
+std::vector<int> read_along(const Node& along, const IndexSpace& space, Diagnostics& diagnostics) {
+  std::vector<int> listed = read_axes(along, space, diagnostics);
+  if (!std::ranges::is_sorted(listed)) {
+    diagnostics.error(along.at,
+                      "list the axes in the order of 'shape'; for an array that is stored in "
+                      "another order, add a 'layout'");
+  }
+  std::ranges::sort(listed);
+  return listed;
 }
 
 }  // namespace
@@ -190,32 +212,80 @@ IndexSpace read_shape(const Node& kernel, Diagnostics& diagnostics) {
     std::iota(space.axes.begin(), space.axes.end(), 0);
   }
   if (const Node* segments = kernel.find("segments")) read_segments(*segments, space, diagnostics);
+  for (const char* key : {"inputs", "outputs"}) {
+    if (const Node* arrays = kernel.find(key)) name_own_extents(*arrays, space, diagnostics);
+  }
   return space;
 }
 
-std::vector<OperandAxis> IndexSpace::axes_of(StageKind kind) const {
-  const Kernel kernel{.shape = shape, .axes = axes};
-  if (kind == StageKind::kPerElement) return kernel.element_axes();
-  std::vector<OperandAxis> own = kernel.result_axes();
-  if (offsets) {
+Domain IndexSpace::usual_domain(StageKind kind) const {
+  return Kernel{.shape = shape, .axes = axes}.usual_domain(kind);
+}
+
+std::vector<OperandAxis> IndexSpace::with_extents(const std::vector<int>& listed) const {
+  std::vector<OperandAxis> own;
+  for (const int axis : listed) own.push_back({axis, shape[axis]});
+  return own;
+}
+
+std::vector<OperandAxis> IndexSpace::axes_of(const OutputDraft& output) const {
+  std::vector<OperandAxis> own = with_extents(output.domain.kept());
+  if (offsets && output.kind != StageKind::kPerElement) {
     own.insert(own.begin() + axes.front(), {OperandAxis::kSegments, offsets->axes.front().extent});
   }
   return own;
 }
 
-std::vector<OperandAxis> read_along(const Node& input, const IndexSpace& space,
-                                    Diagnostics& diagnostics) {
-  const Node* along = input.find("along");
-  if (along == nullptr) return space.axes_of(StageKind::kPerElement);
-  const std::vector<int> listed = read_axes(*along, space, diagnostics);
-  if (!std::ranges::is_sorted(listed)) {
-    diagnostics.error(along->at,
-                      "list the axes in the order of 'shape'; for an array that is stored in "
-                      "another order, add a 'layout'");
-  }
+std::vector<Size> IndexSpace::row_of(const OutputDraft& output) const {
+  const bool has_op = output.kind == StageKind::kFold || output.kind == StageKind::kSelect;
+  std::vector<Size> extents;
+  for (const int axis : has_op ? output.domain.axes : axes) extents.push_back(shape[axis]);
+  return extents;
+}
+
+std::vector<OperandAxis> read_own_shape(const Node& shape, IndexSpace& space,
+                                        Diagnostics& diagnostics) {
+  if (shape.items().empty()) diagnostics.error(shape.at, "an array's own 'shape' needs an axis");
   std::vector<OperandAxis> axes;
-  for (const int axis : listed) axes.push_back({axis, space.shape[axis]});
+  for (const Node& extent : at_most(shape.items(), kMaxRank, "axes", diagnostics)) {
+    axes.push_back({OperandAxis::kOwn, read_size(extent, false, space, diagnostics)});
+  }
   return axes;
+}
+
+std::vector<OperandAxis> read_input_axes(const Node& input, IndexSpace& space,
+                                         Diagnostics& diagnostics) {
+  const Node* node = either(input, "along", "shape", diagnostics);
+  if (node != nullptr && node->key == "shape") return read_own_shape(*node, space, diagnostics);
+  return space.with_extents(node != nullptr ? read_along(*node, space, diagnostics)
+                                            : space.usual_domain(StageKind::kPerElement).along);
+}
+
+std::optional<Domain> read_domain(const Node& output, StageKind kind, const IndexSpace& space,
+                                  Diagnostics& diagnostics) {
+  const Domain usual = space.usual_domain(kind);
+  Domain domain = usual;
+  const Node* along = output.find("along");
+  if (along != nullptr) domain.along = read_along(*along, space, diagnostics);
+  const auto is_outside = [&](int axis) { return !std::ranges::binary_search(domain.along, axis); };
+  const Node* axes = either(output, "axes", "axis", diagnostics);
+  if (axes != nullptr && (kind == StageKind::kPerElement || kind == StageKind::kPerResult)) {
+    diagnostics.error(axes->key_at,
+                      "an output without an 'op' reduces nothing; 'along' lists its own axes");
+  } else if (axes != nullptr) {
+    domain.axes = read_axes(*axes, space, diagnostics);
+    std::ranges::sort(domain.axes);
+    if (const auto stray = std::ranges::find_if(domain.axes, is_outside);
+        stray != domain.axes.end()) {
+      diagnostics.error(axes->at, fmt::format("axis {} is not in this output's 'along'", *stray));
+    }
+  }
+  std::erase_if(domain.axes, is_outside);
+  if (domain == usual) return std::nullopt;
+  if (!space.offsets) return domain;
+  diagnostics.error((axes != nullptr ? axes : along)->key_at,
+                    "with 'segments', an output cannot have axes of its own; use two kernels");
+  return std::nullopt;
 }
 
 void read_placement(const Node& table, IndexSpace& space, OperandDraft& array,
@@ -274,12 +344,13 @@ void read_bounds(const Node& kernel, IndexSpace& space, Diagnostics& diagnostics
 void check_sizes(const KernelDraft& draft, const Kernel& kernel, Diagnostics& diagnostics) {
   const IndexSpace& space = draft.space;
   uint64_t elements = 1;
-  for (const Size extent : space.shape) elements = times(elements, least_extent(extent, space));
+  for (const Size extent : space.shape)
+    elements = times(elements, least_extent(extent, space.dims));
   uint64_t largest = elements;
   const auto check = [&](const Operand& operand, Offset strides_at) {
     uint64_t span = 1;
     for (size_t own = 0; own < operand.axes.size(); ++own) {
-      const uint64_t extent = least_extent(operand.axes[own].extent, space);
+      const uint64_t extent = least_extent(operand.axes[own].extent, space.dims);
       span = operand.strides.empty()
                  ? times(span, extent)
                  : capped(__uint128_t{span} +
@@ -303,24 +374,21 @@ void check_sizes(const KernelDraft& draft, const Kernel& kernel, Diagnostics& di
   }
 }
 
-uint64_t most_count(const IndexSpace& space) {
+uint64_t most_count(const std::vector<Size>& extents, const std::vector<Dim>& dims) {
   uint64_t count = 1;
-  for (const int axis : space.axes) {
-    const Size size = space.shape[axis];
-    count = times(count, size.is_named() ? space.dims[size.dim].max : size.fixed);
+  for (const Size size : extents) {
+    count = times(count, size.is_named() ? dims[size.dim].max : size.fixed);
   }
   return count;
 }
 
-uint64_t least_count(const IndexSpace& space) {
+uint64_t least_count(const std::vector<Size>& extents, const std::vector<Dim>& dims) {
   uint64_t count = 1;
-  for (const int axis : space.axes) {
-    const Size size = space.shape[axis];
-    if (size.is_named() ? space.dims[size.dim].max < space.dims[size.dim].multiple_of
-                        : size.fixed == 0) {
+  for (const Size size : extents) {
+    if (size.is_named() ? dims[size.dim].max < dims[size.dim].multiple_of : size.fixed == 0) {
       return 0;
     }
-    count = times(count, least_extent(size, space));
+    count = times(count, least_extent(size, dims));
   }
   return count;
 }

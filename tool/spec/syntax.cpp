@@ -166,7 +166,21 @@ class Parser {
     if (name.empty() || name == "not") unexpected("a value");
     if (is_digit(name.front()) || name.front() == '.') return number();
     take(name);
+    if (take("[")) return subscripted(name, at);
     return take("(") ? call(name, at) : name_at(std::string(name), at);
+  }
+
+  Syntax subscripted(std::string_view name, Offset at) {
+    Syntax node{.kind = Syntax::Kind::kSubscripted, .at = at, .name = std::string(name)};
+    for (bool has_more = true; has_more; has_more = take(",")) {
+      const Offset start = here();
+      add_operand(node, take(kOwnCoordinate) ? name_at(std::string(kOwnCoordinate), start)
+                                             : expression(kConditionalLevel));
+    }
+    if (rest().starts_with(':')) fail(here(), "a subscript cannot be a slice; add to coord(AXIS)");
+    if (!take("]")) unexpected("',' or ']'");
+    if (rest().starts_with('[')) fail(here(), "write all subscripts in one pair of brackets");
+    return node;
   }
 
   Syntax number() {
@@ -266,13 +280,15 @@ std::string operand_text(const Syntax& operand, int level) {
   return own != 0 && own < level ? "(" + to_text(operand) + ")" : to_text(operand);
 }
 
+std::string list_text(std::span<const Syntax> operands) {
+  std::vector<std::string> texts;
+  for (const Syntax& operand : operands) texts.push_back(to_text(operand));
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
 std::string operation_text(const Operation& operation, std::span<const Syntax> operands) {
   const int level = operation.precedence;
-  if (level == 0) {
-    std::vector<std::string> arguments;
-    for (const Syntax& operand : operands) arguments.push_back(to_text(operand));
-    return fmt::format("{}({})", operation.spelling, fmt::join(arguments, ", "));
-  }
+  if (level == 0) return fmt::format("{}({})", operation.spelling, list_text(operands));
   if (operation.arity == 1) {
     return fmt::format("{}{}", operation.spelling, operand_text(operands[0], level));
   }
@@ -309,6 +325,24 @@ Syntax read_expression(const Node& node, Diagnostics& diagnostics) {
   return Parser(text, std::vector(text.size() + 1, node.at), diagnostics).parse();
 }
 
+Syntax read_subscripts(std::string name, const Node& list, Diagnostics& diagnostics) {
+  Syntax node{.kind = Syntax::Kind::kSubscripted, .at = list.at, .name = std::move(name)};
+  for (const Node& item : at_most(list.items(), kMaxRank, "subscripts", diagnostics)) {
+    node.operands.push_back(item.text == kOwnCoordinate ? name_at(item.text, item.at)
+                                                        : read_expression(item, diagnostics));
+  }
+  return node;
+}
+
+std::string binding_name(const Syntax& syntax) {
+  if (syntax.kind != Syntax::Kind::kSubscripted) return syntax.name;
+  std::vector<std::string_view> marks;
+  for (const Syntax& operand : syntax.operands) {
+    marks.push_back(operand.name == kOwnCoordinate ? kOwnCoordinate : "_");
+  }
+  return fmt::format("{}[{}]", syntax.name, fmt::join(marks, ", "));
+}
+
 Syntax name_at(std::string name, Offset at) {
   return {.kind = Syntax::Kind::kName, .at = at, .name = std::move(name)};
 }
@@ -323,6 +357,8 @@ std::string to_text(const Syntax& syntax) {
       return fmt::format("{}({})", name_of(syntax.cast), to_text(syntax.operands[0]));
     case Syntax::Kind::kOperation:
       return operation_text(*syntax.operation, syntax.operands);
+    case Syntax::Kind::kSubscripted:
+      return fmt::format("{}[{}]", syntax.name, list_text(syntax.operands));
     case Syntax::Kind::kName:
     case Syntax::Kind::kInvalid:
       break;

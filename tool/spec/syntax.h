@@ -15,9 +15,12 @@ namespace foldsmith::spec {
 /// In a top-k's `finish`, this call is a name.
 inline constexpr std::string_view kTotalOfRanks = "sum(acc)";
 
+/// As a subscript, this name is the current element's own coordinate.
+inline constexpr std::string_view kOwnCoordinate = ":";
+
 /// An expression as written, before names and types mean anything.
 struct Syntax {
-  enum class Kind : uint8_t { kInvalid, kInteger, kReal, kName, kCast, kOperation };
+  enum class Kind : uint8_t { kInvalid, kInteger, kReal, kName, kCast, kOperation, kSubscripted };
 
   Kind kind = Kind::kInvalid;  ///< An error has been noted for each invalid node.
   Offset at = 0;
@@ -34,6 +37,13 @@ struct Syntax {
 
 /// Reads a string that holds an expression, or a bare TOML number or truth value.
 Syntax read_expression(const Node& node, Diagnostics& diagnostics);
+
+/// Reads `at`, which lists the subscripts of the array `name`.
+Syntax read_subscripts(std::string name, const Node& list, Diagnostics& diagnostics);
+
+/// The name under which a scope has what this node means. Each way to subscript an array has its
+/// own, such as "x[_, :]".
+std::string binding_name(const Syntax& syntax);
 
 Syntax name_at(std::string name, Offset at);
 

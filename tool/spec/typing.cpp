@@ -68,7 +68,8 @@ DType choose_float_type(const Syntax& syntax, const Scope& scope, std::optional<
   bool any_f64 = wanted == DType::kF64;
   visit(syntax, [&](const Syntax& node) {
     DType type = node.kind == Syntax::Kind::kCast ? node.cast : DType::kBool;
-    if (const Binding* binding = find(scope, node.name); binding != nullptr && binding->value) {
+    if (const Binding* binding = find(scope, binding_name(node));
+        binding != nullptr && binding->value) {
       const Expr& leaf = binding->value->expr;
       if (leaf.kind != ExprKind::kLiteral) type = leaf.type;
     }
@@ -98,7 +99,10 @@ class Checker {
       case Syntax::Kind::kReal:
         return real(syntax);
       case Syntax::Kind::kName:
-        return name(syntax, as_float);
+        if (syntax.name == kOwnCoordinate) return Value{};
+        [[fallthrough]];
+      case Syntax::Kind::kSubscripted:
+        return name(syntax, operands, as_float);
       case Syntax::Kind::kCast:
         return cast(std::move(operands[0]), syntax.cast);
       case Syntax::Kind::kOperation:
@@ -138,12 +142,12 @@ class Checker {
     return Value{{.type = float_type_, .real = value}};
   }
 
-  std::optional<Value> name(const Syntax& syntax, bool as_float) {
-    const Binding* binding = find(scope_, syntax.name);
+  std::optional<Value> name(const Syntax& syntax, std::span<Value> subscripts, bool as_float) {
+    const Binding* binding = find(scope_, binding_name(syntax));
     if (binding == nullptr) {
       std::vector<std::string_view> names;
       for (const Binding& other : scope_) {
-        if (other.why_not.empty()) names.push_back(other.name);
+        if (other.why_not.empty() && !other.name.ends_with(']')) names.push_back(other.name);
       }
       return fail(syntax, fmt::format("unknown name {}{}", quote(syntax.name),
                                       suggest(syntax.name, names)));
@@ -153,7 +157,17 @@ class Checker {
     }
     if (!binding->value) return std::nullopt;
     Value value = *binding->value;
-    if (as_float && value.expr.kind == ExprKind::kInput && is_integer(value.expr.type)) {
+    for (size_t i = 0; i < subscripts.size(); ++i) {
+      if (syntax.operands[i].name == kOwnCoordinate) continue;
+      if (is_float(subscripts[i].expr.type)) {
+        return fail(syntax.operands[i],
+                    "a subscript cannot be a float; divide with '//', or cast it with i64()");
+      }
+      value.expr.operands[i] = convert(std::move(subscripts[i].expr), DType::kI64);
+    }
+    const ExprKind kind = value.expr.kind;
+    if (as_float && (kind == ExprKind::kInput || kind == ExprKind::kAt) &&
+        is_integer(value.expr.type)) {
       value.whole = whole_of(value);
       value.expr = convert(std::move(value.expr), float_type_);
     }

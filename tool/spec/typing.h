@@ -16,11 +16,9 @@ namespace foldsmith::spec {
 struct Reach {
   int64_t past_count = 0;  ///< Its greatest value, less the extent.
   bool is_index = false;
-  std::optional<Size> extent;  ///< As in CountLimit.
-  int64_t least = 0;           ///< Below 0 if it may say "none", as an arg op of no elements does.
+  std::vector<Size> extents;  ///< As in CountLimit.
+  int64_t least = 0;          ///< Below 0 if it may say "none", as an arg op of no elements does.
 };
-inline constexpr Reach kReachOfIndex{-1, true};
-inline constexpr Reach kReachOfCount{0, false};
 
 /// What an integer min, max or top-k gives where it has no element.
 struct Identity {

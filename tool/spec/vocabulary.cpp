@@ -57,7 +57,9 @@ using DTypeWords = Vocabulary<kDTypes, &DTypeInfo::type>;
 std::string_view advise_on_key(std::string_view key) {
   if (std::ranges::count(kSpecKeys, key) != 0) return " here; it belongs above the first [header]";
   if (std::ranges::count(kKernelKeys, key) != 0) return " here; it belongs under [kernel.NAME]";
-  if (key == "along") return " here; it belongs to an input, as in inputs.w = { along = [1] }";
+  if (key == "along")
+    return " here; it belongs to an input or an output, as in inputs.w = { along = [1] }";
+  if (key == "at") return " here; it belongs to one of 'outputs'";
   if (key == "epsilon") return "; did you mean 'eps'?";
   if (key == "mask") return "; did you mean 'where'?";
   if (key == "alias") return "; did you mean 'may_alias'?";

@@ -23,10 +23,11 @@ inline constexpr auto kSegmentKeys = std::to_array<std::string_view>({"offsets",
 inline constexpr auto kDimKeys =
     std::to_array<std::string_view>({"min", "max", "multiple_of", "common"});
 inline constexpr auto kInputKeys =
-    std::to_array<std::string_view>({"dtype", "layout", "strides", "along"});
+    std::to_array<std::string_view>({"dtype", "layout", "strides", "along", "shape"});
 inline constexpr auto kOutputKeys = std::to_array<std::string_view>(
-    {"op", "map", "finish", "state", "acc_dtype", "out_dtype", "correction", "stored", "where",
-     "each", "layout", "strides", "may_alias", "k", "by", "largest", "eps"});
+    {"op",    "map",  "finish", "state",   "acc_dtype", "out_dtype", "correction", "stored",
+     "where", "each", "layout", "strides", "may_alias", "k",         "by",         "largest",
+     "eps",   "axes", "axis",   "along",   "shape",     "at"});
 inline constexpr auto kFieldKeys =
     std::to_array<std::string_view>({"dtype", "identity", "map", "combine"});
 

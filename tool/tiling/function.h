@@ -12,6 +12,9 @@
 
 namespace foldsmith {
 
+/// A function's masks have a bit for each.
+inline constexpr size_t kMostArrays = 64;
+
 inline constexpr int kMaxGridYZ = 65535;
 
 int log2_of(int power);

@@ -77,7 +77,8 @@ std::vector<Precondition> limits_of(const Kernel& kernel, const Demands& demands
                       fmt::format("the strides of {} make its elements overlap", output.name)});
   }
   for (const CountLimit& limit : kernel.count_limits) {
-    const Formula extent = limit.extent ? value_of(*limit.extent) : count;
+    Formula extent = 1;
+    for (const Size& size : limit.extents) extent = extent * value_of(size);
     limits.push_back(
         {kNoOverflow, either(less(extent, limit.most + 1), equal(rows, 0)), limit.message});
   }

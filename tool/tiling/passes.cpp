@@ -35,9 +35,12 @@ Axes logical_axes(const Space& space) {
 
 int leading_access(const Space& space) {
   const auto weight = [&](const Access& access) {
-    double bytes = access.bytes;
+    // What subscripts move counts as whole, but less than any array that truly is.
+    double bytes = access.has_subscripts ? 0.9 : access.bytes;
     for (size_t axis = 0; axis < space.extents.size(); ++axis) {
-      if (access.strides[axis].factor != 0) bytes *= typical_size(space.extents[axis], space);
+      if (access.strides[axis].factor != 0 || access.has_subscripts) {
+        bytes *= typical_size(space.extents[axis], space);
+      }
     }
     return std::pair(access.bytes != 0 && !access.is_per_row, bytes);
   };

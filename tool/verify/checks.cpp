@@ -38,6 +38,7 @@ std::optional<std::string> check(const Library& library, const Problem& problem,
 
 std::optional<std::string> check_repeatable(const Library& library, const Problem& problem,
                                             uint64_t seed) {
+  if (problem.kernel->scatters()) return std::nullopt;  // Two values may have one place.
   const std::vector<InPlace> ways = ways_in_place(*problem.kernel);
   const InPlace in_place = ways.empty() ? InPlace() : ways.front();
   return fault_in([&]() -> std::optional<std::string> {
@@ -51,14 +52,27 @@ std::optional<std::string> check_repeatable(const Library& library, const Proble
 /// The laws are a matter of the expressions alone, so any long row will do to try them on.
 std::optional<std::string> check_laws(Kernel kernel, uint64_t seed) {
   if (takes_any_value(kernel)) return std::nullopt;
+  constexpr Size kLong{.fixed = 3000};
+  const int added = static_cast<int>(kernel.shape.size());
   std::ranges::fill(kernel.shape, Size{.fixed = 1});
-  kernel.axes.push_back(static_cast<int>(kernel.shape.size()));
-  kernel.shape.push_back({.fixed = 3000});
+  kernel.axes.push_back(added);
+  kernel.shape.push_back(kLong);
   for (Operand& input : kernel.inputs) {
-    input = {
-        input.name, input.dtype, kernel.element_axes(), {}, row_major_layout(kernel.shape.size())};
+    std::vector<OperandAxis> axes = input.has_own_axes() ? input.axes : kernel.element_axes();
+    if (input.has_own_axes()) {
+      for (OperandAxis& own : axes) own.extent = {.fixed = &own == axes.data() ? kLong.fixed : 1};
+    }
+    input = {input.name, input.dtype, axes, {}, row_major_layout(axes.size())};
   }
   kernel.outputs.clear();
+  for (Stage& stage : kernel.stages) {
+    stage.output = -1;
+    stage.at.clear();
+    if (stage.ranks()) stage = {.kind = StageKind::kPerResult};
+    if (!stage.own) continue;
+    stage.own->along.push_back(added);
+    if (stage.has_op()) stage.own->axes.push_back(added);
+  }
   const Sizes sizes(kernel, Dims(kernel.dims.size(), 1));
   for (const Pattern pattern : {Pattern::kBalanced, Pattern::kUniform, Pattern::kPositive}) {
     if (auto law = find_broken_law(make_problem(kernel, sizes, pattern, seed))) return law;

@@ -33,6 +33,8 @@ std::string text_of(const Kernel& kernel, const Expr& expr, bool is_nested = fal
       return kernel.stages[expr.stage].name;
     case kField:
       return kernel.stages[expr.stage].name + "." + kernel.stages[expr.stage].state[expr.slot].name;
+    case kAt:
+      return kernel.inputs[expr.slot].name + "[...]";
     case kCoord:
       return fmt::format("coord({})", expr.slot);
     case kIndex:
@@ -75,6 +77,13 @@ class Possibilities {
     return {kernel_, dims};
   }
 
+  static int64_t count_of(const Stage& stage, const Sizes& sizes) {
+    if (!stage.own || !stage.has_op()) return sizes.count;
+    std::vector<int64_t> extents;
+    for (const int axis : stage.own->axes) extents.push_back(sizes.extents[axis]);
+    return element_count(extents);
+  }
+
   Range range_of_leaf(const Stage& stage, const Expr& leaf) const {
     const auto between = [](int64_t low, int64_t high) {
       return Range{Number::of_integer(low), Number::of_integer(std::max(low, high))};
@@ -83,13 +92,14 @@ class Possibilities {
       case kStage:
         return stages_[leaf.stage];
       case kIndex:
-        return between(0, most_.count - 1);
+        return between(0, count_of(stage, most_) - 1);
       case kCoord:
         return between(0, most_.extents[leaf.slot] - 1);
       case kDim:
         return between(least_.dims[leaf.slot], most_.dims[leaf.slot]);
       case kCount:
-        return between(stage.where || has_segments(kernel_) ? 0 : least_.count, most_.count);
+        return between(stage.where || has_segments(kernel_) ? 0 : count_of(stage, least_),
+                       count_of(stage, most_));
       default:
         return Range::anything(leaf.type);
     }
@@ -129,14 +139,15 @@ class Conditions::Finder {
   /// Makes the stage that evaluates a test where the expression is evaluated.
   using Place = std::function<Stage(Expr test)>;
 
-  static Place any_element(const std::optional<Expr>& where) {
-    return [=](Expr test) {
+  Place any_element(const std::optional<Expr>& where) const {
+    return [where, own = stage_.own](Expr test) {
       return Stage{.op = Op::kAny,
                    .map = std::move(test),
                    .acc_dtype = DType::kBool,
                    .result_type = DType::kBool,
                    .where = where,
-                   .finish = {kAcc, DType::kBool}};
+                   .finish = {kAcc, DType::kBool},
+                   .own = own};
     };
   }
 
@@ -191,16 +202,22 @@ Conditions::Ways Conditions::taken(const Problem& problem, const Ways& wanted) c
     probing.stages.back().output = static_cast<int>(way);
   }
   const Problem probed(probing, problem.sizes, problem.inputs, problem.scalars);
-  Batch batch(probed);
   Ways taken;
+  const auto note = [&](const Stage& stage, size_t, const Block& block) {
+    if (stage.is_stored() && std::ranges::count(block.lows(), Number{1}) > 0) {
+      taken.insert(stage.output);
+    }
+  };
+  if (kernel_.has_own_domains()) {
+    Batch::run_stages(probed, note);
+    return taken;
+  }
+  Batch batch(probed);
   for (const Segment& segment : has_segments(kernel_)
                                     ? segments_of(problem)
                                     : std::vector{Segment{0, problem.sizes.count}}) {
     batch.narrow_to(segment.begin, segment.length);
-    batch.run_all([&](const Stage& stage, size_t, const Block& block) {
-      if (stage.is_stored() && std::ranges::count(block.lows(), Number{1}) > 0)
-        taken.insert(stage.output);
-    });
+    batch.run_all(note);
   }
   return taken;
 }

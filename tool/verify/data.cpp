@@ -78,12 +78,13 @@ class InputDrawer {
   RowRequest request_for(size_t input, Pattern pattern) const {
     const Operand& operand = kernel_.inputs[input];
     const Placement& placement = sizes_.inputs[input];
-    RowRequest request{.type = operand.dtype,
-                       .role = roles_.inputs[input],
-                       .is_whole = operand.axes.size() == kernel_.shape.size(),
-                       .voids_nan = uses(kernel_, {ExprKind::kIsNan, ExprKind::kIsFinite}),
-                       .elements = placement.elements,
-                       .rows = placement.elements / std::max<int64_t>(placement.row_length, 1)};
+    RowRequest request{
+        .type = operand.dtype,
+        .role = roles_.inputs[input],
+        .is_whole = operand.axes.size() == kernel_.shape.size() || operand.has_own_axes(),
+        .voids_nan = uses(kernel_, {ExprKind::kIsNan, ExprKind::kIsFinite}),
+        .elements = placement.elements,
+        .rows = placement.elements / std::max<int64_t>(placement.row_length, 1)};
     if (request.is_whole) request.size = size_;
     if (has_thresholds_strewn(pattern)) request.thresholds = thresholds_[input];
     if (pattern == kThresholds) request.literals = compared_literals(kernel_);
@@ -91,7 +92,9 @@ class InputDrawer {
     const int draw = pattern == kScalars ? 0 : draw_;
     if (has_thresholds_strewn(pattern)) pattern = kPeaks;
     // An input of the kernel's whole shape may be plain data as well.
-    if (request.is_whole && !is_among(pattern, {kPeaks, kPositive})) request.role.limits.clear();
+    if (request.is_whole && !request.role.is_subscript && !is_among(pattern, {kPeaks, kPositive})) {
+      request.role.limits.clear();
+    }
     if (is_among(pattern, {kUniform, kAwkward, kConstant})) request.role.is_mask = false;
     request.data = {pattern_for_role(pattern, request.role, request.is_whole), draw};
     return request;
@@ -127,7 +130,9 @@ Problem make_problem(const Kernel& kernel, Sizes sizes, Pattern pattern, uint64_
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!is_offsets(kernel.inputs[i])) inputs[i] = drawer.draw(i, cuts);
   }
-  return {kernel, std::move(sizes), std::move(inputs), std::move(scalars.values)};
+  Problem problem(kernel, std::move(sizes), std::move(inputs), std::move(scalars.values));
+  problem.untouched = std::byte{1};  // A value of every type, and not what clearing leaves.
+  return problem;
 }
 
 }  // namespace foldsmith::verify

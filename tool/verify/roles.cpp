@@ -38,6 +38,7 @@ class Finder {
       // A custom stage's `finish` reads its own fields.
       stages_.emplace_back();
       stages_.back() = visit(stage.finish);
+      if (!stage.at.empty()) mark_subscripts(stage.at, sizes_.outputs[stage.output]);
     }
     // What a label is compared with, such as the one to ignore, is a label too.
     for (const Sources& compared : comparisons_) {
@@ -55,9 +56,13 @@ class Finder {
     if (expr.kind == kStage) return stages_[expr.stage];
     if (expr.kind == kIndex) sources.limits = {sizes_.count};
     if (expr.kind == kCoord) sources.limits = {sizes_.extents[expr.slot]};
-    if (expr.kind == kInput || expr.kind == kScalar) {
-      sources.operands = {&(expr.kind == kInput ? roles_.inputs : roles_.scalars)[expr.slot]};
+    if (expr.kind == kInput || expr.kind == kAt || expr.kind == kScalar) {
+      sources.operands = {&(expr.kind == kScalar ? roles_.scalars : roles_.inputs)[expr.slot]};
       if (is_integer(expr.type)) sources.integers = sources.operands;
+    }
+    if (expr.kind == kAt) {
+      mark_subscripts(expr.operands, sizes_.inputs[expr.slot]);
+      return sources;
     }
     for (const Expr& operand : expr.operands) sources.add(visit(operand));
     if (expr.kind == kSelect) mark_condition(expr.operands.front());
@@ -71,6 +76,15 @@ class Finder {
       sources.limits.clear();
     }
     return sources;
+  }
+
+  void mark_subscripts(const std::vector<Expr>& subscripts, const Placement& array) {
+    for (size_t axis = 0; axis < subscripts.size(); ++axis) {
+      for (Role* role : visit(subscripts[axis]).integers) {
+        role->limits.push_back(array.extents[axis]);
+        role->is_subscript = true;
+      }
+    }
   }
 
   void mark_condition(const Expr& expr) {
@@ -129,7 +143,7 @@ OperandsRead operands_read(const Kernel& kernel, const Stage& stage, const Expr&
   while (!waiting.empty()) {
     const auto [owner, node] = waiting.back();
     waiting.pop_back();
-    if (node->kind == kInput) read.inputs.insert(node->slot);
+    if (node->kind == kInput || node->kind == kAt) read.inputs.insert(node->slot);
     if (node->kind == kScalar) read.scalars.insert(node->slot);
     read.has_place |= std::ranges::count(std::array{kIndex, kCoord, kCount, kDim}, node->kind) > 0;
     for (const Expr& operand : node->operands) waiting.emplace_back(owner, &operand);

@@ -12,9 +12,10 @@ namespace foldsmith::verify {
 /// What a kernel does with an input or a scalar, as far as that decides which values are telling.
 struct Role {
   /// The extents of the indices and coordinates that it is compared with, as a length or a label
-  /// is. Only integers have any.
+  /// is, or of the axes that it is a subscript of. Only integers have any.
   std::vector<int64_t> limits;
-  bool is_mask = false;    ///< An integer or a bool that is itself a condition.
+  bool is_mask = false;  ///< An integer or a bool that is itself a condition.
+  bool is_subscript = false;
   bool is_folded = false;  ///< Some op's operand or `where` depends on it.
 };
 

@@ -144,11 +144,17 @@ void RowDrawer::draw_common(Random& places) {
 }
 
 void RowDrawer::draw_positions() {
+  // One wrong subscript makes its whole row NaN, which shows no other fault.
+  const bool strays = pattern_ == kAwkward || pattern_ == kUniform;
   for (int64_t i = 0; i < count_; ++i) {
     const bool is_wild = pattern_ == kAwkward && random_.one_in(4);
-    const int64_t position = pattern_ == kPeaks && is_first() && i == 0
-                                 ? request_.role.limits.back() - 1
-                                 : draw_position(request_.role, random_);
+    int64_t position = pattern_ == kPeaks && is_first() && i == 0
+                           ? request_.role.limits.back() - 1
+                           : draw_position(request_.role, random_);
+    const int64_t limit = request_.role.limits.back();
+    if (request_.role.is_subscript && !strays && limit > 0 && (position < 0 || position >= limit)) {
+      position = random_.between(0, limit - 1);
+    }
     put(i, is_wild ? rare_value(type_, kAwkward, random_) : whole(type_, position));
   }
 }

@@ -84,7 +84,7 @@ class OneElement {
   }
 
   Number leaf_value(const Stage& stage, const Expr& leaf) {
-    if (leaf.kind == ExprKind::kInput) return inputs[leaf.slot];
+    if (leaf.kind == ExprKind::kInput || leaf.kind == ExprKind::kAt) return inputs[leaf.slot];
     if (leaf.kind == ExprKind::kScalar) return scalars[leaf.slot];
     const auto [owner, source] = source_of(kernel_, stage, leaf);
     if (source == nullptr) {

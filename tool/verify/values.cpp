@@ -90,6 +90,10 @@ Number rare_value(DType type, Pattern pattern, Random& random) {
 
 int64_t draw_position(const Role& role, Random& random) {
   const int64_t limit = random.pick(role.limits);
+  if (role.is_subscript && limit > 0 && !random.one_in(4)) return random.between(0, limit - 1);
+  if (role.is_subscript && random.one_in(2)) {
+    return random.pick(std::array<int64_t, 4>{-1, -limit, int64_t{1} << 32, INT64_MIN});
+  }
   if (random.one_in(2)) return random.between(0, limit);
   return random.pick(
       std::array<int64_t, 9>{0, 1, limit - 1, limit - 1, limit, limit, limit + 1, -100, -100});

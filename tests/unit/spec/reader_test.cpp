@@ -155,8 +155,8 @@ s.toml:2:6: error: not valid TOML: expected "text" in quotes, a number, true, fa
        "1:13: error: not valid TOML: a table in { } must end on its line; give a long one a "
        "[header]"},
       {"[[kernel]]", "1:3: error: give each kernel a name, as in [kernel.NAME]"},
-      {"format = 3\nnew = 1",
-       "1:10: error: format 3 needs a newer foldsmith; this one reads up to format 2"},
+      {"format = 4\nnew = 1",
+       "1:10: error: format 4 needs a newer foldsmith; this one reads up to format 3"},
       {std::string("\xff\xfen\0a\0", 6),
        "1:4: error: the file has a NUL byte, as UTF-16 does; save it as UTF-8"},
       {"name = “a”", "1:8" + outside_ascii},

@@ -1,0 +1,194 @@
+#include "tests/kernels/harness/spatial_specs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tests/kernels/harness/drawing.h"
+#include "tool/spec/reader.h"
+#include "tool/support/error.h"
+
+namespace foldsmith::verify {
+namespace {
+
+using Names = std::vector<std::string>;
+/// A bit for each axis.
+using AxisSet = unsigned;
+
+class SpatialDrawer {
+ public:
+  SpatialDrawer(Random& random, bool has_own_axes, bool has_segments)
+      : random_(random), has_own_axes_(has_own_axes), has_segments_(has_segments) {}
+
+  /// It may break a rule.
+  std::string draw() {
+    std::string text = "[kernel.k]\n" + draw_shape();
+    text += draw_inputs();
+    if (!has_segments_ && random_.one_in(5)) text += "determinism = 'portable'\n";
+    const int64_t stages = random_.between(1, 4);
+    for (int i = 0; i < stages; ++i) text += draw_stage(fmt::format("s{}", i), i + 1 == stages);
+    return text;
+  }
+
+ private:
+  struct Value {
+    std::string name;
+    AxisSet axes;
+  };
+
+  std::string pick(const Names& words) { return random_.pick(words); }
+  AxisSet all() const { return (1U << shape_.size()) - 1; }
+  AxisSet some_of(AxisSet axes) { return axes & random_.next(); }
+
+  std::string list(AxisSet axes) const {
+    std::vector<size_t> listed;
+    for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      if ((axes >> axis & 1) != 0) listed.push_back(axis);
+    }
+    return fmt::format("[{}]", fmt::join(listed, ", "));
+  }
+
+  std::string draw_shape() {
+    std::vector<int64_t> extents =
+        draw_extents(random_, random_.between(1, 3), random_.real(3, 15));
+    if (random_.one_in(2)) extents.back() = int64_t{1} << random_.between(1, 8);
+    const bool has_names = random_.one_in(2);
+    for (const int64_t extent : extents) {
+      const bool is_named = has_names && random_.one_in(2);
+      shape_.push_back(is_named ? fmt::format("'d{}'", shape_.size()) : std::to_string(extent));
+    }
+    reduced_ = has_segments_ ? 1U << random_.below(shape_.size()) : some_of(all());
+    if (!has_segments_ && random_.one_in(3)) reduced_ = all() & ~1U;
+    return fmt::format("shape = [{}]\naxes = {}\n{}", fmt::join(shape_, ", "), list(reduced_),
+                       has_segments_ ? "segments = { offsets = 'i32', count = 5 }\n" : "");
+  }
+
+  /// The keys of an array whose first axis a subscript picks, and that at times has the last one.
+  std::string draw_own_shape(const std::string& name, bool has_last) {
+    const std::string first = random_.one_in(2) ? fmt::format("'{}_rows'", name) : "37";
+    if (!has_last) return fmt::format("shape = [{}]", first);
+    return fmt::format(
+        "shape = [{}, {}]{}", first, shape_.back(),
+        pick({"", "", ", layout = [0, 1]", ", strides = ['" + name + "_pitch', 1]"}));
+  }
+
+  std::string draw_inputs() {
+    const auto type = [&] {
+      return pick({"f32", "f32", "bf16", "f16", "f64", "i16", "f8e4m3fnuz"});
+    };
+    const AxisSet weight = some_of(all());
+    index_axes_ = random_.one_in(2) ? all() >> 1 : some_of(all());
+    table_has_last_ = !random_.one_in(3);
+    values_ = {{"w", weight}, {"x", all()}};
+    return fmt::format(
+        "dtype = '{}'\ninputs.x = {{}}\ninputs.w = {{ along = {} }}\n"
+        "inputs.i = {{ dtype = '{}', along = {} }}\ninputs.t = {{ dtype = '{}', {} }}\n",
+        pick({"f32", "bf16"}), list(weight), pick({"i32", "i64", "u8"}), list(index_axes_), type(),
+        draw_own_shape("t", table_has_last_));
+  }
+
+  std::string draw_subscript(AxisSet axes) {
+    Names choices = {"0"};
+    if ((index_axes_ & ~axes) == 0) choices.insert(choices.end(), {"i", "i", "i", "i // 2"});
+    for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      if ((axes >> axis & 1) != 0) choices.push_back(fmt::format("coord({}) // 2 % 5", axis));
+    }
+    for (const Value& position : positions_) {
+      if ((position.axes & ~axes) == 0) choices.push_back(position.name);
+    }
+    return pick(choices);
+  }
+
+  std::string draw_leaf(AxisSet axes) {
+    const bool has_last = (axes >> (shape_.size() - 1)) != 0;
+    if (random_.one_in(has_own_axes_ ? 8 : 2)) {
+      if (random_.one_in(3) && (axes | 1) == all())
+        return fmt::format("x[{}]", draw_subscript(axes));
+      if (random_.one_in(4) && axes == all() && shape_.size() > 1) return "x[:, coord(1) ^ 1]";
+      return fmt::format("t[{}{}]", draw_subscript(axes),
+                         table_has_last_ && !has_last ? ", 0" : "");
+    }
+    Names choices = {"1.5"};
+    for (const Value& value : values_) {
+      if ((value.axes & ~axes) == 0) choices.push_back(value.name);
+    }
+    if (random_.one_in(12)) return pick({"index", "count"});
+    return choices[std::max(random_.below(choices.size()), random_.below(choices.size()))];
+  }
+
+  std::string draw_expression(AxisSet axes) {
+    return fill_form(pick({"@", "@ + @", "@ * @", "@ / (abs(@) + 1)", "(@ > 0 ? @ : @)"}),
+                     [&] { return draw_leaf(axes); });
+  }
+
+  std::string draw_storage(const std::string& name, AxisSet axes, bool is_last) {
+    if (!is_last && random_.one_in(2)) return ", stored = false";
+    if (axes == all() && random_.one_in(3)) return ", out_dtype = 'dtype', may_alias = 'x'";
+    if (!random_.one_in(4)) return pick({"", "", ", out_dtype = 'f16'"});
+    const bool has_last = (axes >> (shape_.size() - 1)) != 0 && !random_.one_in(4);
+    return fmt::format(", {}, at = ['{}']", draw_own_shape(name, has_last), draw_subscript(axes));
+  }
+
+  std::string draw_stage(const std::string& name, bool is_last) {
+    const AxisSet along = has_own_axes_ && random_.one_in(4) ? some_of(all()) : all();
+    std::string keys = along == all() ? "" : fmt::format("along = {}, ", list(along));
+    if (random_.one_in(is_last ? 2 : 4)) {
+      keys += fmt::format("each = '{}'", draw_expression(along));
+      keys += draw_storage(name, along, is_last);
+      values_.push_back({name, along});
+      return fmt::format("outputs.{} = {{ {} }}\n", name, keys);
+    }
+    AxisSet reduced = reduced_ & along;
+    if (has_own_axes_ && !random_.one_in(3)) {
+      reduced = random_.one_in(2) ? along & ~(all() >> 1) : some_of(along);
+      keys += fmt::format("axes = {}, ", list(reduced));
+    }
+    const AxisSet kept = along & ~reduced;
+    const std::string op = pick({"sum", "mean", "max", "absmax", "argmax", "rms", "custom"});
+    const std::string map = draw_expression(along);
+    keys += fmt::format("op = '{}', ", op);
+    keys += op != "custom" ? fmt::format("map = '{}'", map)
+                           : fmt::format(
+                                 "state.top = {{ dtype = 'f32', identity = '-inf', map = '{}', "
+                                 "combine = 'max(a.top, b.top)' }}",
+                                 map);
+    if (random_.one_in(4)) keys += fmt::format(", where = '{} > 0'", draw_leaf(along));
+    if (op != "argmax" && op != "custom" && random_.one_in(3)) {
+      keys += fmt::format(", finish = 'acc + {}'", draw_leaf(kept));
+    }
+    keys += draw_storage(name, kept, is_last);
+    (op == "argmax" ? positions_ : values_)
+        .push_back({op == "custom" ? name + ".top" : name, kept});
+    return fmt::format("outputs.{} = {{ {} }}\n", name, keys);
+  }
+
+  Random& random_;
+  const bool has_own_axes_;
+  const bool has_segments_;
+  Names shape_;
+  AxisSet reduced_ = 0;
+  AxisSet index_axes_ = 0;
+  bool table_has_last_ = false;
+  std::vector<Value> values_;
+  std::vector<Value> positions_;
+};
+
+}  // namespace
+
+std::string draw_spatial_spec(Random& random) {
+  const bool has_own_axes = random.one_in(2);
+  const bool has_segments = !has_own_axes && random.one_in(4);
+  for (;;) {
+    std::string text = SpatialDrawer(random, has_own_axes, has_segments).draw();
+    try {
+      if (parse_spec(text, "drawn.toml").kernels.at(0).has_own_domains() == has_own_axes)
+        return text;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+}
+
+}  // namespace foldsmith::verify

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tool/lower/computation.h"
+#include "tool/lower/parts.h"
+#include "tool/tiling/plan.h"
+
+namespace foldsmith {
+
+/// One part of a kernel, with some of its dims fixed at a common value or with none.
+struct Case {
+  std::string prefix;  ///< Of the names of its functions and programs.
+  Part part;
+  Computation computation;
+  bool is_general = true;    ///< No dim is fixed.
+  size_t functions_end = 0;  ///< Its own are before this place, and after the last case's.
+};
+
+/// The plans of all of a kernel's cases as one.
+struct JoinedPlan : Plan {
+  JoinedPlan() = default;
+  JoinedPlan(const Kernel& kernel, const Target& target, const Knobs& knobs, bool shortcuts);
+
+  const Case& case_of(int function) const;
+
+  std::vector<Case> cases;
+  /// For each scratch array, how many bytes before the end of the workspace it starts.
+  std::vector<Formula> scratch_starts;
+};
+
+}  // namespace foldsmith

@@ -1,0 +1,260 @@
+#include "tool/lower/parts.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+namespace foldsmith {
+namespace {
+
+using enum ExprKind;
+
+bool is_replaced_under_subscripts(const Kernel& kernel, const Operand& output) {
+  return output.may_alias >= 0 && kernel.reads(kAt, output.may_alias);
+}
+
+/// Which part computes each op, and stores each output.
+struct Assignment {
+  explicit Assignment(const Kernel& kernel) : part_of(kernel.stages.size(), -1) {
+    const std::vector<Stage>& stages = kernel.stages;
+    std::vector<bool> is_needed(stages.size());
+    for (size_t i = stages.size(); i-- > 0;) {
+      if (!is_needed[i] && !stages[i].is_stored()) continue;
+      is_needed[i] = true;
+      for (const int read : reads_of(stages[i])) is_needed[read] = true;
+    }
+    // For each stage, the last part whose ops it depends on.
+    std::vector<int> ready(stages.size());
+    for (size_t i = 0; i < stages.size(); ++i) {
+      for (const int read : reads_of(stages[i])) ready[i] = std::max(ready[i], ready[read]);
+      if (!is_needed[i] || !stages[i].has_op()) continue;
+      const Domain domain = kernel.domain_of(stages[i]);
+      ready[i] = part_of[i] = place(ready[i], domain, [&](const Domain& d) { return d == domain; });
+    }
+    for (size_t i = 0; i < stages.size(); ++i) {
+      if (stages[i].has_op() || !stages[i].is_stored()) continue;
+      const Domain own = kernel.domain_of(stages[i]);
+      part_of[i] = place(ready[i], own, [&](const Domain& domain) {
+        return domain.along == own.along || domain.kept() == own.along;
+      });
+    }
+  }
+
+  std::vector<Domain> domains;  ///< Of the parts.
+  std::vector<int> part_of;     ///< For each stage; -1 if it is computed only where it is read.
+
+ private:
+  static std::vector<int> reads_of(const Stage& stage) {
+    std::vector<int> reads;
+    for (const Expr* expr : stage.expressions()) {
+      any_node(*expr, [&](const Expr& node) {
+        if (is_reference(node)) reads.push_back(node.stage);
+        return false;
+      });
+    }
+    return reads;
+  }
+
+  template <typename Suits>
+  int place(int first, const Domain& otherwise, const Suits& suits) {
+    const auto part = std::find_if(domains.begin() + first, domains.end(), suits) - domains.begin();
+    if (part == std::ssize(domains)) domains.push_back(otherwise);
+    return static_cast<int>(part);
+  }
+};
+
+class Splitter {
+ public:
+  explicit Splitter(const Kernel& kernel) : kernel_(kernel), assignment_(kernel) {}
+
+  Parts run() {
+    for (const Domain& domain : assignment_.domains) add_part(domain);
+    for (int i = 0; i < std::ssize(kernel_.stages); ++i) {
+      if (const int part = assignment_.part_of[i]; part >= 0) stage_in(part, i);
+    }
+    for (int i = 0; i < std::ssize(kernel_.stages); ++i) {
+      if (kernel_.stages[i].is_stored()) store(i);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  int add_part(const Domain& domain) {
+    Kernel part{.name = kernel_.name,
+                .shape = std::vector<Size>(kernel_.shape.size(), {.fixed = 1}),
+                .axes = domain.axes,
+                .dims = kernel_.dims,
+                .scalars = kernel_.scalars,
+                .count_limits = kernel_.count_limits,
+                .portable = kernel_.portable};
+    for (const int axis : domain.along) part.shape[axis] = kernel_.shape[axis];
+    result_.parts.push_back({std::move(part)});
+    return static_cast<int>(result_.parts.size()) - 1;
+  }
+
+  int add_stage(int part, Stage stage) {
+    std::vector<Stage>& stages = result_.parts[part].kernel.stages;
+    stages.push_back(std::move(stage));
+    return static_cast<int>(stages.size()) - 1;
+  }
+
+  int input_in(int part, Home home) {
+    auto& [kernel, inputs, outputs] = result_.parts[part];
+    const auto slot = std::ranges::find(inputs, home) - inputs.begin();
+    if (slot == std::ssize(inputs)) {
+      inputs.push_back(home);
+      kernel.inputs.push_back(
+          (home.kind == Home::Kind::kInput ? kernel_.inputs : result_.scratch)[home.index]);
+    }
+    return static_cast<int>(slot);
+  }
+
+  void add_output(int part, int stage, Operand output, Home home) {
+    auto& [kernel, inputs, outputs] = result_.parts[part];
+    kernel.stages[stage].output = static_cast<int>(outputs.size());
+    kernel.stages[stage].out_dtype = output.dtype;
+    kernel.outputs.push_back(std::move(output));
+    outputs.push_back(home);
+  }
+
+  Home add_scratch(int part, int stage, DType type, const Stage& source) {
+    Operand array{.name = source.name, .dtype = type};
+    for (const int axis : kernel_.domain_of(source).kept()) {
+      array.axes.push_back({axis, kernel_.shape[axis]});
+    }
+    array.layout = row_major_layout(array.axes.size());
+    const Home home{Home::Kind::kScratch, result_.scratch.size()};
+    result_.scratch.push_back(array);
+    add_output(part, stage, std::move(array), home);
+    return home;
+  }
+
+  /// Where an op's value, or a field of its state, waits for later parts.
+  Home scratch_of(const Expr& reference) {
+    const std::pair key(reference.stage, reference.kind == kField ? reference.slot : -1);
+    if (const auto known = scratch_.find(key); known != scratch_.end()) return known->second;
+    const int part = assignment_.part_of[reference.stage];
+    const int copy =
+        add_stage(part, {.kind = StageKind::kPerResult, .finish = node_in(part, reference)});
+    return scratch_[key] = add_scratch(part, copy, reference.type, kernel_.stages[reference.stage]);
+  }
+
+  Expr node_in(int part, Expr node) {
+    if (node.kind == kInput || node.kind == kAt) {
+      node.slot = input_in(part, {Home::Kind::kInput, static_cast<size_t>(node.slot)});
+    } else if (is_reference(node)) {
+      if (kernel_.stages[node.stage].has_op() && assignment_.part_of[node.stage] != part) {
+        return {.kind = kInput, .type = node.type, .slot = input_in(part, scratch_of(node))};
+      }
+      node.stage = stage_in(part, node.stage);
+    }
+    return node;
+  }
+
+  /// Outside an op, `index` and `count` go by the kernel's axes, which need not be the part's.
+  Expr spelt_out(const Expr& node) const {
+    if (node.kind != kIndex && node.kind != kCount) return node;
+    Expr total{.type = DType::kI64, .integer = node.kind == kCount ? 1 : 0};
+    for (const int axis : kernel_.axes) {
+      const Size size = kernel_.shape[axis];
+      const Expr extent = size.is_named() ? Expr{.kind = kDim, .type = node.type, .slot = size.dim}
+                                          : Expr{.type = node.type, .integer = size.fixed};
+      total = {kMultiply, node.type, {std::move(total), extent}};
+      if (node.kind == kCount) continue;
+      total = {
+          kAdd, node.type, {std::move(total), {.kind = kCoord, .type = node.type, .slot = axis}}};
+    }
+    return total;
+  }
+
+  /// The stage's place in the part. What it reads is added first.
+  int stage_in(int part, int source) {
+    if (const auto known = places_.find({part, source}); known != places_.end()) {
+      return known->second;
+    }
+    Stage stage = kernel_.stages[source];
+    const std::vector<int>& reduced = assignment_.domains[part].axes;
+    const auto spell_out = [&](const Expr& node) { return spelt_out(node); };
+    if (assignment_.part_of[source] != part) stage.at.clear();
+    for (Expr& subscript : stage.at) subscript = with_nodes(subscript, spell_out);
+    if (!stage.has_op()) {
+      const std::vector<int> own = kernel_.domain_of(stage).along;
+      const bool varies = std::ranges::find_first_of(own, reduced) != own.end();
+      const bool is_whole = own == assignment_.domains[part].along && !has_ops(part);
+      stage.kind = varies || is_whole ? StageKind::kPerElement : StageKind::kPerResult;
+      if (reduced != kernel_.axes || reduced.empty()) stage.rewrite(spell_out);
+    }
+    const auto is_own_field = [&](const Expr& node) {
+      return node.kind == kField && node.stage == source;
+    };
+    constexpr int kItself = -1;
+    stage.rewrite([&](Expr node) {
+      if (!is_own_field(node)) return node_in(part, std::move(node));
+      node.stage = kItself;
+      return node;
+    });
+    const int place = static_cast<int>(result_.parts[part].kernel.stages.size());
+    stage.rewrite([&](Expr node) {
+      if (node.stage == kItself) node.stage = place;
+      return node;
+    });
+    stage.own.reset();
+    stage.output = -1;
+    return places_[{part, source}] = add_stage(part, std::move(stage));
+  }
+
+  bool has_ops(int part) const {
+    return std::ranges::any_of(std::views::iota(size_t{0}, kernel_.stages.size()), [&](size_t i) {
+      return kernel_.stages[i].has_op() && assignment_.part_of[i] == part;
+    });
+  }
+
+  /// An output that would replace an input too early waits in scratch, for a last part to copy it.
+  void store(int source) {
+    const Stage& stage = kernel_.stages[source];
+    int part = assignment_.part_of[source];
+    int place = stage_in(part, source);
+    Operand output = kernel_.outputs[stage.output];
+    const Home replaced{Home::Kind::kInput, static_cast<size_t>(output.may_alias)};
+    const auto reads_it = [&](const Part& later) {
+      return std::ranges::count(later.inputs, replaced) != 0;
+    };
+    if (is_replaced_under_subscripts(kernel_, output) ||
+        std::ranges::any_of(result_.parts | std::views::drop(part + 1), reads_it)) {
+      const Home waiting = add_scratch(part, place, output.dtype, stage);
+      part = add_part({kernel_.domain_of(stage).kept(), {}});
+      const Expr value{.kind = kInput, .type = output.dtype, .slot = input_in(part, waiting)};
+      place = add_stage(part, {.kind = StageKind::kPerElement, .finish = value});
+    }
+    const std::vector<Home>& inputs = result_.parts[part].inputs;
+    const auto slot = std::ranges::find(inputs, replaced) - inputs.begin();
+    output.may_alias = slot == std::ssize(inputs) ? -1 : static_cast<int>(slot);
+    add_output(part, place, std::move(output),
+               {Home::Kind::kOutput, static_cast<size_t>(stage.output)});
+  }
+
+  const Kernel& kernel_;
+  const Assignment assignment_;
+  Parts result_;
+  std::map<std::pair<int, int>, int> places_;    ///< By part and stage.
+  std::map<std::pair<int, int>, Home> scratch_;  ///< By stage and field.
+};
+
+}  // namespace
+
+Parts parts_of(const Kernel& kernel) {
+  const auto must_wait = [&](const Operand& output) {
+    return is_replaced_under_subscripts(kernel, output);
+  };
+  if (kernel.has_own_domains() || std::ranges::any_of(kernel.outputs, must_wait)) {
+    return Splitter(kernel).run();
+  }
+  Part whole{kernel};
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) whole.inputs.push_back({Home::Kind::kInput, i});
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    whole.outputs.push_back({Home::Kind::kOutput, i});
+  }
+  return {{std::move(whole)}};
+}
+
+}  // namespace foldsmith

@@ -70,7 +70,9 @@ struct Located {
 template <class T>
 struct ScaledSum {
   T top;  ///< The greatest number so far.
-  T sum;  ///< Of exp(x - top). Under an infinite `top` it only tells if a NaN came.
+  /// The sum of exp(x - top), less the 1 of the greatest itself, which would swallow small terms.
+  /// Under an infinite `top` it only tells if a NaN came.
+  T rest;
 };
 
 #pragma pack(pop)
@@ -91,6 +93,8 @@ struct Sum {
   static FS_DEVICE State absorb(State state, const Batch& batch, Value value) {
     return combine(state, lift(sum_batch(batch, value), 0));
   }
+
+  static FS_DEVICE T sum(State state) { return state.value; }
 
   // For values that cannot take these out of range.
   static FS_DEVICE T mean(State state, i64 count) { return state.value / count_as<T>(count); }
@@ -141,6 +145,8 @@ struct Mean {
     }
     return total;
   }
+
+  static FS_DEVICE T sum(State state) { return fma(state.scaled, 1 / kDown, state.plain); }
 
   static FS_DEVICE T mean(State state, i64 count) {
     T result = state.plain / count_as<T>(count);
@@ -297,10 +303,29 @@ struct ArgExtremum {
     }
   }
 
+  /// The same for the elements for which kept(i) holds.
+  template <class Batch, class Value, class Kept>
+  static FS_DEVICE State absorb(State state, const Batch& batch, Value map, Kept kept) {
+    const auto value = remembered<Batch::kSize>([&](int i) FS_INLINE {
+      const T own = map(i);
+      return kept(i) ? own : identity().value;
+    });
+    if constexpr (Batch::kAscending) {
+      return absorb_ascending(state, batch, value, kept);
+    } else {
+#pragma unroll
+      for (int i = 0; i < Batch::kSize; ++i) {
+        state = combine(state, lift(value(i), kept(i) ? batch.index(i) : -1));
+      }
+      return state;
+    }
+  }
+
   /// The lane meets its elements in logical order, so only a batch that beats all before it needs
   /// to be searched, and only one index computed.
-  template <class Batch, class Value>
-  static FS_DEVICE State absorb_ascending(State state, const Batch& batch, Value value) {
+  template <class Batch, class Value, class... Kept>
+  static FS_DEVICE State absorb_ascending(State state, const Batch& batch, Value value,
+                                          Kept... kept) {
     bool has_nan = false;
     T best = extreme_of_batch<kMax, Batch::kSize>(value, has_nan);
     if constexpr (kIsFloat<T>) best = has_nan ? quiet_nan<T>() : best;
@@ -309,6 +334,12 @@ struct ArgExtremum {
     if (__builtin_expect(has_nan, false)) {
 #pragma unroll
       for (int i = Batch::kSize - 2; i >= 0; --i) found = isnan(value(i)) ? i : found;
+    } else if (sizeof...(Kept) > 0 && best == identity().value) {
+      // That value also stands for the elements that are left out.
+      found = -1;
+#pragma unroll
+      for (int i = Batch::kSize - 1; i >= 0; --i) found = (kept(i) && ...) ? i : found;
+      if (found < 0) return state;
     } else {
 #pragma unroll
       for (int i = Batch::kSize - 2; i >= 0; --i) found = value(i) == best ? i : found;
@@ -322,9 +353,9 @@ template <class T>
 struct LogSumExp {
   using State = ScaledSum<T>;
 
-  static FS_DEVICE State identity() { return {lowest<T>(), 0}; }
+  static FS_DEVICE State identity() { return {lowest<T>(), -1}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) {
-    return {value, scaled(value, shift_for(value))};
+    return {max_number(value, lowest<T>()), scaled(value, shift_for(value)) - 1};
   }
 
   /// Subtracting an infinite top from itself would make a NaN.
@@ -339,31 +370,71 @@ struct LogSumExp {
     }
   }
 
-  /// What a state's sum counts for under a new top. Between equal infinities it is 1, not NaN.
-  static FS_DEVICE T weight(State state, T top) { return min_number(scaled(state.top, top), T(1)); }
+  /// What a lower state's sum counts for under a new top. Between equal infinities it is 1, not
+  /// NaN.
+  static FS_DEVICE T carried(State lower, T top) {
+    const T weight = min_number(scaled(lower.top, top), T(1));
+    return fma(lower.rest, weight, weight);
+  }
 
   static FS_DEVICE State combine(State a, State b) {
-    const T top = max_number(a.top, b.top);
-    return {top, fma(a.sum, weight(a, top), b.sum * weight(b, top))};
+    const bool is_a = a.top > b.top;
+    const T top = is_a ? a.top : b.top;
+    return {top, (is_a ? a.rest : b.rest) +
+                     carried({is_a ? b.top : a.top, is_a ? b.rest : a.rest}, top)};
   }
 
   template <class Batch, class Value>
   static FS_DEVICE State absorb(State state, const Batch& batch, Value map) {
-    const auto value = remembered<Batch::kSize>(map);
+    constexpr int kSize = Batch::kSize;
+    const auto value = remembered<kSize>([&](int i) FS_INLINE {
+      const T x = map(i);
+      return batch.valid(i) ? x : lowest<T>();
+    });
     T top = state.top;
 #pragma unroll
-    for (int i = 0; i < Batch::kSize; ++i) top = max_number(top, value(i));
+    for (int i = 0; i < kSize; ++i) top = max_number(top, value(i));
     const T shift = shift_for(top);
-    const T sum = sum_batch(batch, [&](int i) FS_INLINE { return scaled(value(i), shift); });
-    return {top, fma(state.sum, weight(state, top), sum)};
+    const auto term = remembered<kSize>([&](int i) FS_INLINE { return scaled(value(i), shift); });
+    const auto sum_by = [&](auto part) FS_INLINE {
+      T terms[kSize];
+#pragma unroll
+      for (int i = 0; i < kSize; ++i) terms[i] = part(term(i));
+      return sum_of<kSize, kPacksWell<Batch>>(terms);
+    };
+    const T sum = sum_by([](T x) FS_INLINE { return x; });
+    const bool has_grown = top > state.top;
+    const bool is_first = FS_IS_CONSTANT(state.rest) && state.rest == -1;
+    const T earlier = is_first ? 0 : carried(state, top);
+    T rest = has_grown || is_first ? (sum - 1) + earlier : sum + state.rest;
+    // Taking the 1 away has cancelled where one value is far above the others.
+    if constexpr (kSize > 1) {
+      const bool cancels = has_grown & (rest < T(0.0625));
+      if (is_rare(cancels)) {
+        const T others = sum_by([](T x) FS_INLINE { return x < 1 ? x : 0; });
+        rest = cancels ? others + earlier : rest;
+      }
+    }
+    return {top, rest};
   }
 
-  static FS_DEVICE T result(State state) { return state.top + log(state.sum); }
+  static FS_DEVICE T result(State state) { return state.top + log_of_sum(state.rest); }
 
-  // The same state gives the maximum, and the sum of exp(x - maximum) as that formula has it.
-  static FS_DEVICE T greatest(State state) { return isnan(state.sum) ? state.sum : state.top; }
+  // The same state gives the maximum, and what follows from it as the formulas have it: the sum of
+  // exp(x - maximum), and the logsumexp of x - maximum.
+  static FS_DEVICE T greatest(State state) { return isnan(state.rest) ? state.rest : state.top; }
   static FS_DEVICE T total(State state, i64 count) {
-    return isinf(state.top) && count != 0 ? quiet_nan<T>() : state.sum;
+    return isinf(state.top) && count != 0 ? quiet_nan<T>() : 1 + state.rest;
+  }
+  static FS_DEVICE T excess(State state, i64 count) {
+    return isinf(state.top) && count != 0 ? quiet_nan<T>() : log_of_sum(state.rest);
+  }
+
+ private:
+  /// log(1 + rest), with what the sum's rounding loses put back while that matters.
+  static FS_DEVICE T log_of_sum(T rest) {
+    const T sum = 1 + rest;
+    return log(sum) + (abs(rest) < 1 ? (rest - (sum - 1)) * (1 - rest) : 0);
   }
 };
 

@@ -2,7 +2,8 @@
 
 #include "reducers.h"
 
-// `where`: folding only the elements of a batch that a condition keeps.
+// `where`, for the reducers that have no value which could stand in for an element that is left
+// out. For all others, the mask is part of the map.
 
 namespace fs {
 
@@ -11,7 +12,7 @@ namespace fs {
 template <class Batch>
 struct KeptBatch {
   static constexpr int kSize = Batch::kSize;
-  static constexpr bool kHasByteWords = false;
+  static constexpr bool kHasNeighbours = Batch::kHasNeighbours;
 
   bool kept[kSize];
 
@@ -30,51 +31,14 @@ struct KeptBatch {
   }
 };
 
-/// What a reducer's absorb() needs in order to leave an element out.
-enum class Leaving : u8 {
-  kUnknown,
-  kInvalid,  ///< That valid() is false for it.
-  kLowest,   ///< The lowest value in its place.
-  kHighest,
-};
-
-template <class Reducer>
-constexpr Leaving kLeaving = Leaving::kUnknown;
-template <class T>
-constexpr Leaving kLeaving<Sum<T>> = Leaving::kInvalid;
-template <class T>
-constexpr Leaving kLeaving<Mean<T>> = Leaving::kInvalid;
-template <class T>
-constexpr Leaving kLeaving<Norm<T>> = Leaving::kInvalid;
-template <class T>
-constexpr Leaving kLeaving<Moments<T>> = Leaving::kInvalid;
-template <class T>
-constexpr Leaving kLeaving<ScaledMoments<T>> = Leaving::kInvalid;
-template <class T>
-constexpr Leaving kLeaving<LogSumExp<T>> = Leaving::kLowest;
-template <class T, bool kMax>
-constexpr Leaving kLeaving<Extremum<T, kMax>> = kMax ? Leaving::kLowest : Leaving::kHighest;
-
 /// Reducer::absorb() of the elements for which keeps(element) holds.
 template <class Reducer, class Batch, class Value, class Keeps, class... Eps>
 FS_DEVICE auto absorb_kept(typename Reducer::State state, const Batch& batch, Value value,
                            Keeps keeps, Eps... eps) {
-  using State = typename Reducer::State;
-  using T = decltype(value(0));
-  const KeptBatch kept(batch, keeps);
-  if constexpr (kLeaving<Reducer> == Leaving::kInvalid) {
-    return Reducer::absorb(state, kept, value, eps...);
-  } else if constexpr (kLeaving<Reducer> == Leaving::kUnknown) {
-    return absorb_one_by_one(
-        state, kept, Reducer::identity(),
-        [&](int i) FS_INLINE { return Reducer::lift(value(i), batch[i].index); },
-        [](State a, State b) FS_INLINE { return Reducer::combine(a, b); });
+  if constexpr (requires { Reducer::kNowhere; }) {
+    return Reducer::absorb(state, batch, value, [&](int i) FS_INLINE { return keeps(batch[i]); });
   } else {
-    const T neutral = kLeaving<Reducer> == Leaving::kLowest ? lowest<T>() : highest<T>();
-    return Reducer::absorb(state, batch, [&](int i) FS_INLINE {
-      const T own = value(i);
-      return kept.valid(i) ? own : neutral;
-    });
+    return Reducer::absorb(state, KeptBatch(batch, keeps), value, eps...);
   }
 }
 

@@ -142,6 +142,20 @@ class Statistics(Kernels):
             results = self.launch("k", target, OPS, x=np.concatenate(rows), offsets=offsets)
             self.check(results, rows, target)
 
+    def test_logsumexp(self) -> None:
+        keys = "op = 'logsumexp', dtype = 'f32', axes = 1"
+        self.build(short=f"{keys}, shape = [19, 2]", long=f"{keys}, shape = [19, 3001]")
+        for kernel, length in (("short", 2), ("long", 3001)):
+            # The last three are all but their greatest value, which is 0.
+            peaks = np.where(np.arange(length) == [[0], [length // 2], [length - 1]], 0, -25.0)
+            x = np.concatenate([hard_rows("f32", length), peaks], dtype="f4")
+            with np.errstate(invalid="ignore"):
+                right = np.logaddexp.reduce(x.astype(np.longdouble), 1)
+            error = 4e-6 * np.where(np.arange(19) < 16, np.maximum(np.abs(right), 1), right)
+            for target in TARGETS:
+                got = self.launch(kernel, target, ["out"], x=x)["out"]
+                self.assert_near(got, right, error, (kernel, target))
+
 
 def normal_below(x: np.longdouble) -> np.longdouble:
     """The normal distribution's share below x, by Laplace's continued fraction in the tail."""

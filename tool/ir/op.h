@@ -191,7 +191,11 @@ struct OpInfo {
 // `amax` is NumPy's and PyTorch's name for max. A mean keeps a sum of its own even beside a var,
 // since merging means, as `center` does, turns an infinity into NaN.
 inline constexpr auto kOps = std::to_array<OpInfo>({
-    {.op = Op::kSum, .name = "sum", .yield = Yield::kTotal, .reducer = Reducer::kSum},
+    {.op = Op::kSum,
+     .name = "sum",
+     .yield = Yield::kTotal,
+     .reducer = Reducer::kSum,
+     .result = "{reducer}::sum({state})"},
     {.op = Op::kProd,
      .name = "prod",
      .yield = Yield::kTotal,
@@ -259,6 +263,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .yield = Yield::kTotal,
      .reducer = Reducer::kSum,
      .term = Term::kMagnitude,
+     .result = "{reducer}::sum({state})",
      .aliases = {"l1"}},
     {.op = Op::kNorm2,
      .name = "norm2",

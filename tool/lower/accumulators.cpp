@@ -1,6 +1,7 @@
 #include "tool/lower/accumulators.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "tool/ir/operation.h"
@@ -54,12 +55,12 @@ std::optional<Reducer> whole_range_reducer(const Stage& stage, bool portable) {
   return portable ? kPortableSquares : kNorm;
 }
 
-Accumulator lower(const Stage& stage, int index, bool portable) {
+Accumulator lower(const Stage& stage, int index, bool portable, DType counter) {
   const Reducer reducer = info_of(stage.op).reducer;
   if (!stage.folds() || stage.is_custom()) {
     return {.reducer = Reducer::kCustom, .custom_stage = index};
   }
-  if (yields(stage.op, Yield::kCount)) return {reducer, DType::kI64, cast(stage.map, DType::kI32)};
+  if (yields(stage.op, Yield::kCount)) return {reducer, counter, cast(stage.map, DType::kI32)};
   if (yields(stage.op, Yield::kTruth)) return {reducer, DType::kU32, cast(stage.map, DType::kU32)};
   if (const std::optional<Reducer> wide = whole_range_reducer(stage, portable)) {
     return {*wide, stage.acc_dtype, stage.map};
@@ -72,15 +73,47 @@ Accumulator lower(const Stage& stage, int index, bool portable) {
   return {reducer, stage.result_type, cast(term, stage.result_type)};
 }
 
-/// An arg op's state holds the extreme value too. It is the first zero of either sign, though,
-/// where a portable min or max promises which.
-void share_extremes(std::vector<Accumulator>& wanted) {
+/// A state may hold another's result too. An arg op's extreme is the first zero of either sign,
+/// though, where a portable min or max promises which.
+void share_states(std::vector<Accumulator>& wanted) {
+  using enum Reducer;
+  constexpr std::pair<Reducer, Reducer> kHeldBy[] = {
+      {kMin, kArgMin}, {kMax, kArgMax}, {kSum, kMean}};
   for (Accumulator& accumulator : wanted) {
-    if (accumulator.reducer != Reducer::kMin && accumulator.reducer != Reducer::kMax) continue;
-    Accumulator located = accumulator;
-    located.reducer = accumulator.reducer == Reducer::kMin ? Reducer::kArgMin : Reducer::kArgMax;
-    if (std::ranges::count(wanted, located) != 0) accumulator = located;
+    for (const auto& [own, other] : kHeldBy) {
+      Accumulator holder = accumulator;
+      holder.reducer = other;
+      if (accumulator.reducer == own && std::ranges::count(wanted, holder) != 0)
+        accumulator = holder;
+    }
   }
+}
+
+/// The value that leaves the reducer's state as it is, if there is one.
+std::optional<Expr> neutral_value(Reducer reducer, DType type) {
+  using enum Reducer;
+  const auto greatest =
+      static_cast<int64_t>(~uint64_t{0} >> (64 - 8 * size_of(type) + (is_signed(type) ? 1 : 0)));
+  const auto literal = [&](double real, int64_t integer) {
+    return is_float(type) ? Expr{.type = type, .real = real}
+                          : Expr{.type = type, .integer = integer};
+  };
+  if (info_of(reducer).adds || reducer == kBitOr || reducer == kBitXor) return literal(0, 0);
+  if (reducer == kProduct) return literal(1, 1);
+  if (reducer == kBitAnd) return literal(0, is_signed(type) ? -1 : greatest);
+  if (reducer == kMin) return literal(HUGE_VAL, greatest);
+  if (reducer == kMax || reducer == kLogSumExp)
+    return literal(-HUGE_VAL, is_signed(type) ? ~greatest : 0);
+  return std::nullopt;
+}
+
+/// A mask then costs one choice an element, and its reducer need not know of it.
+void move_mask_into_map(Accumulator& accumulator) {
+  const DType type = accumulator.map.type;
+  const std::optional<Expr> neutral = neutral_value(accumulator.reducer, type);
+  if (!accumulator.where || !neutral) return;
+  accumulator.map = {ExprKind::kSelect, type, {*accumulator.where, accumulator.map, *neutral}};
+  accumulator.where.reset();
 }
 
 void find_eps(const Kernel& kernel, Workload& workload) {
@@ -162,10 +195,12 @@ Workload describe_workload(const Kernel& kernel, int64_t max_count) {
 
   std::vector<Accumulator> wanted;
   for (const Stage& stage : kernel.stages) {
-    wanted.push_back(lower(stage, static_cast<int>(wanted.size()), kernel.portable));
+    wanted.push_back(
+        lower(stage, static_cast<int>(wanted.size()), kernel.portable, workload.index_type));
     wanted.back().where = stage.where;
   }
-  if (!kernel.portable) share_extremes(wanted);
+  if (!kernel.portable) share_states(wanted);
+  std::ranges::for_each(wanted, move_mask_into_map);
 
   for (size_t i = 0; i < wanted.size(); ++i) {
     const Stage& stage = kernel.stages[i];

@@ -14,8 +14,8 @@ struct Accumulator {
   DType type = DType::kF32;
   /// Of `type`; for a sum it may be an i32 small enough that a whole batch adds up in i32.
   Expr map;
-  int custom_stage = -1;  ///< For kCustom: the stage that defines it.
-  std::optional<Expr> where;
+  int custom_stage = -1;      ///< For kCustom: the stage that defines it.
+  std::optional<Expr> where;  ///< Unless it has become part of `map`.
   /// If each result that is made of its squares adds this to them. Small ones may then not matter.
   std::optional<Expr> eps;
 
@@ -26,7 +26,7 @@ struct Accumulator {
 struct Workload {
   std::vector<Accumulator> accumulators;
   std::vector<int> accumulator_of;  ///< For each stage; -1 unless it folds.
-  DType index_type = DType::kU64;   ///< Of arg ops' states.
+  DType index_type = DType::kU64;   ///< Of arg ops' states, and of counts.
   int state_bytes = 0;
   std::vector<int> scale_words;  ///< The words of the state that are 0 on ordinary data.
   bool maps_use_index = false;

@@ -26,12 +26,13 @@ bool is_plain_fold(const Stage& stage, Op op) {
   return stage.folds() && stage.op == op && stage.finish.kind == kAcc;
 }
 
-/// If the stage sums exp(x - top), where top is the maximum of the same x: that maximum's stage.
+/// If the stage is the sum of exp(x - top) or the logsumexp of x - top, where top is the maximum of
+/// the same x: that maximum's stage.
 std::optional<int> top_of_total(const Stage& stage, const Kernel& kernel) {
-  if (!stage.folds() || stage.op != Op::kSum) return std::nullopt;
   const Expr& term = through_names(stage.map, kernel);
-  if (term.kind != kExp) return std::nullopt;
-  const Expr& difference = through_names(term.operands[0], kernel);
+  const bool sums_exp = stage.op == Op::kSum && term.kind == kExp;
+  if (!stage.folds() || (!sums_exp && stage.op != Op::kLogSumExp)) return std::nullopt;
+  const Expr& difference = sums_exp ? through_names(term.operands[0], kernel) : term;
   if (difference.kind != kSubtract || difference.operands[1].kind != kStage) return std::nullopt;
   const int place = difference.operands[1].stage;
   const Stage& top = kernel.stages[place];
@@ -229,7 +230,7 @@ class Lowering {
       fold.op = Op::kLogSumExp;
       fold.map = top->map;
       result.pattern =
-          top == &stage ? "{reducer}::greatest({state})" : "{reducer}::total({state}, {count})";
+          top == &stage ? "{reducer}::greatest({state})" : stage.op == Op::kSum ? "{reducer}::total({state}, {count})" : "{reducer}::excess({state}, {count})";
     }
     if (fold.where || has_segments(source_)) {
       if (is_arg_op(fold.op)) result.pattern = "index_or_none({state}.index)";

@@ -209,7 +209,7 @@ TEST(Codegen, IndexesIn32BitsWhereTheBoundsAllow) {
 
 TEST(Workload, SharesWorkAmongOutputs) {
   const auto accumulators = [](const std::string& first, const std::string& second) {
-    const Kernel kernel = kernel_of("dtype='f16'\nshape=[64]\noutputs.a={op='" + first +
+    const Kernel kernel = kernel_of("dtype='f32'\nshape=[64]\noutputs.a={op='" + first +
                                     "'}\noutputs.b={op='" + second + "'}");
     return describe_workload(kernel, 64).accumulators.size();
   };

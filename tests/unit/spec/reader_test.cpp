@@ -294,7 +294,7 @@ TEST(Schema, KeepsInStepWithTheReader) {
   EXPECT_EQ(entry("/dtype/anyOf/0/enum").get<Words>(), words(spec::dtype_spellings()));
   EXPECT_EQ(entry("/name/maxLength"), spec::kMaxNameLength);
   EXPECT_EQ(entry("/state/maxProperties"), spec::kMaxFields);
-  EXPECT_EQ(entry("/kernel/properties/shape/anyOf/1/maxItems"), kMaxRank);
+  EXPECT_EQ(entry("/shape/anyOf/1/maxItems"), kMaxRank);
   EXPECT_EQ(entry("/kernel/properties/dims/maxProperties"), spec::kMaxDims);
   EXPECT_EQ(entry("/kernel/properties/inputs/anyOf/0/maxProperties"), spec::kMaxInputs);
   EXPECT_EQ(entry("/kernel/properties/scalars/maxProperties"), spec::kMaxScalars);

@@ -46,6 +46,13 @@ FS_DEVICE void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+/// The same for the lanes of one wave. It is no instruction, and only holds the compiler back.
+FS_DEVICE void wave_barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
 /// Moves a value that all lanes of the wave share to a scalar register.
 FS_DEVICE u32 uniform(u32 value) { return __builtin_amdgcn_readfirstlane(value); }
 

@@ -3,6 +3,7 @@
 #include "steps/fold.h"
 #include "steps/portable.h"
 #include "steps/results.h"
+#include "steps/store.h"
 
 // Rows that fit in one batch. A team keeps them in registers through all passes, so each element is
 // loaded once. Inputs that only a later pass reads are loaded at the start too, which hides their
@@ -89,8 +90,8 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
       });
       if (!(after_folds(lane, held) && ...)) return;
       if (P::kStoresElements && held.group.is_live()) {
-        held.vectors.store(program, geometry, held.group.rows);
-        held.singles.store(program, geometry, held.group.rows);
+        store_batch(program, geometry, held.group.rows, held.vectors);
+        store_batch(program, geometry, held.group.rows, held.singles);
       }
       held.group.store(program, geometry, lane);
     }

@@ -3,6 +3,7 @@
 #include "steps/fold.h"
 #include "steps/portable.h"
 #include "steps/results.h"
+#include "steps/store.h"
 #include "walk/walk.h"
 
 // Rows of any length: a team walks its part of them once for each pass.
@@ -18,7 +19,7 @@ struct Storing {
 
   template <class B>
   FS_DEVICE void visit(B& batch) const {
-    batch.store(program, geometry, rows);
+    store_batch(program, geometry, rows, batch);
   }
   FS_DEVICE void end_batch() const {}
 };

@@ -42,10 +42,12 @@ template <class T>
 using Picked = decltype(pick(Vector<T, 1, 1, false, false>{}, 0));
 
 /// A kernel's stages, sorted into passes over a row. Pass i below kLevels runs the folds of
-/// Level<i>, and pass kLevels stores the per-element outputs.
+/// Level<i>, and the last pass stores the per-element outputs. Levels between them fold windows.
 template <class P>
 concept StagedProgram = requires(const P& program, typename P::Row row, typename P::Place at) {
   P::kLevels;
+  P::kLastPass;
+  P::kWindow;  // The elements of a window; see steps/store.h.
   P::kStoresElements;
   P::kAliasesResults;   // A per-row output may be given the pointer of an input.
   P::kOneTrip;          // It has one level, and only the lane that stores them needs its results.

@@ -94,11 +94,12 @@ struct Piece {
   }
 
   FS_DEVICE void store(const P& program, const G& geometry, const Row* rows) {
-    if (!present) return;
     typename P::template Stored<Shape> stored;
     set_hopefully(stored, held, [&](int i) FS_INLINE {
-      return element<P::kLevels>(program, geometry, rows, i % G::kColumns, i / G::kColumns);
+      return element<P::kLastPass>(program, geometry, rows, i % G::kColumns, i / G::kColumns);
     });
+    // Other lanes of its window must have read what this replaces.
+    if constexpr (P::kReplacesWindows) wave_barrier();
     stored.store(program, place, geometry.column_step(), geometry.walk_step());
   }
 };
@@ -236,12 +237,6 @@ struct Batch {
       load(program, geometry,
            [&](int i) FS_INLINE { return geometry.single_place(origin, start + at.position(i)); });
     }
-  }
-
-  FS_DEVICE void store(const P& program, const G& geometry, const typename P::Row* rows) {
-    static_assert(!At::kMovesBack);
-#pragma unroll
-    for (int i = 0; i < At::kCount; ++i) pieces[i].store(program, geometry, rows);
   }
 
  private:

@@ -1,5 +1,6 @@
 """An output's own axes, subscripts and `at`, through the commands, against NumPy."""
 
+import json
 import tempfile
 import unittest
 from pathlib import Path
@@ -18,6 +19,15 @@ outputs.y = { each = "x * rstd * w + index / count", stored = false }
 outputs.scale = { op = "absmax", axes = [2], map = "y" }
 outputs.where = { op = "argmax", axes = [2], map = "y", where = "index % 2 == 1" }
 outputs.q = { each = "y / scale" }
+
+[kernel.window]
+dtype = "f32"
+shape = [5, 40, 32]
+axes = [1, 2]
+outputs.rms = { op = "rms", stored = false }
+outputs.mean = { op = "mean", axes = [2], map = "x / rms + index", where = "x > -1" }
+outputs.spread = { op = "absmax", axes = [2], map = "x / rms - mean", finish = "acc / count" }
+outputs.y = { each = "x[:, :, 31 - coord(2)] * spread", may_alias = "x" }
 
 [kernel.across]
 dtype = "f32"
@@ -98,7 +108,7 @@ class AxesAndSubscripts(unittest.TestCase):
         foldsmith("build", cls.folder / "s.toml", "-o", cls.folder, "--targets", ",".join(TARGETS))
 
     def check(self, kernel, inputs, **answers):
-        words = ["run", self.folder / "s.fatbin", kernel]
+        words = ["run", self.folder / "s.fatbin", kernel, "--stats", self.folder / "stats.json"]
         for name, array in inputs.items():
             np.save(self.folder / name, array)
             words.append(f"--input={name}={self.folder / name}.npy")
@@ -118,6 +128,14 @@ class AxesAndSubscripts(unittest.TestCase):
         scale = abs(y).max(2)
         where = 2 * y[..., 1::2].argmax(2) + 1
         self.check("within", {"x": x, "w": w}, scale=scale, where=where, q=y / scale[..., None])
+
+    def test_a_short_last_axis_takes_no_launch_of_its_own(self):
+        x = normal(5, 40, 32)
+        normed = x / np.sqrt((x * x).mean((1, 2), keepdims=True))
+        mean = np.mean(normed + np.arange(32), 2, where=x > -1)
+        spread = abs(normed - mean[..., None]).max(2) / 32
+        self.check("window", {"x": x}, mean=mean, spread=spread, y=x[..., ::-1] * spread[..., None])
+        self.assertEqual(json.loads((self.folder / "stats.json").read_text())["launches"], 1)
 
     def test_axes_across_the_rows(self):
         x = abs(normal(70, 33))

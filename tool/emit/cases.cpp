@@ -76,7 +76,7 @@ JoinedPlan::JoinedPlan(const Kernel& kernel, const Target& target, const Knobs& 
     for (size_t i = 0; i < parts.size(); ++i) {
       Case own{.prefix = guard.prefix + (parts.size() > 1 ? fmt::format("part{}_", i + 1) : ""),
                .part = parts[i],
-               .computation = Computation(specialised(parts[i].kernel, values)),
+               .computation = Computation(specialised(parts[i].kernel, values), parts[i].window),
                .is_general = guard.prefix.empty()};
       if (own.computation.sources.size() + own.part.outputs.size() > kMostArrays) {
         refuse(kernel, kMostArrays, "arrays in one launch");

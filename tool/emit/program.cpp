@@ -23,6 +23,7 @@ class ProgramWriter {
         computation_(computation),
         schedule_(computation.schedule(memory)),
         kernel_(schedule_.kernel),
+        window_(computation.demands.space.window),
         expressions_(expressions) {}
 
   std::string write() {
@@ -119,9 +120,13 @@ class ProgramWriter {
   void write_constants() {
     const size_t levels = schedule_.levels.size();
     const Work& work = schedule_.work;
+    const auto may_alias = [](const Operand& output) { return output.may_alias >= 0; };
     append(text_, R"(
   using Place = fs::Place<{}>;
   static constexpr int kLevels = {};
+  static constexpr int kLastPass = {};
+  static constexpr int kWindow = {};
+  static constexpr bool kReplacesWindows = {};
   static constexpr bool kStoresElements = {};
   static constexpr bool kAliasesResults = {};
   static constexpr bool kOneTrip = {};
@@ -131,7 +136,8 @@ class ProgramWriter {
 {}  template <int kLevel>
   using Level = typename Nth<kLevel, {}void>::Type;
 )",
-           computation_.demands.space.accesses.size(), levels, work.stores_elements,
+           computation_.demands.space.accesses.size(), work.levels, levels, window_,
+           window_ > 0 && std::ranges::any_of(kernel_.outputs, may_alias), work.stores_elements,
            work.aliases_results, work.is_one_trip(), work.reads_index || work.state_bytes > 16,
            std::ranges::any_of(kernel_.inputs, is_gathered),
            join(levels, "", [](size_t i) { return fmt::format("  struct Level{};\n", i); }),
@@ -202,7 +208,7 @@ class ProgramWriter {
     const std::string in_passes = fmt::format(
         "    if constexpr (({:#b} >> kPass & 1) != 0) e.value{} = ", timing.passes, place);
     if (const Stage& stage = kernel_.stages[place]; !stage.at.empty()) {
-      return fmt::format("{}{};\n    if constexpr (kPass == kLevels) e.address_of{} = {};\n",
+      return fmt::format("{}{};\n    if constexpr (kPass == kLastPass) e.address_of{} = {};\n",
                          in_passes, value, stage.output, address_of(stage));
     }
     if (!timing.is_held) return in_passes + value + ";\n";
@@ -295,6 +301,7 @@ class ProgramWriter {
                  : fmt::format("      scatter(out{0}, {1}, addresses{0});\n", stage.output, where);
     };
     const auto store_result = [&](const Stage& stage, size_t track, const std::string& value) {
+      if (is_per_window(kernel_, stage)) return std::string();
       if (!stage.at.empty()) {
         return fmt::format("    deposit(out{} + at.offset[{}], {}, convert<{}>({}));\n",
                            stage.output, track, address_of(stage), storage_type(stage.out_dtype),
@@ -302,6 +309,14 @@ class ProgramWriter {
       }
       return fmt::format("    out{}[at.offset[{}]] = convert<{}>({});\n", stage.output, track,
                          storage_type(stage.out_dtype), value);
+    };
+    const auto store_window = [&](const Stage& stage, size_t track, const std::string& value) {
+      if (!is_per_window(kernel_, stage)) return std::string();
+      return fmt::format(
+          "    if ((at.offset[{1}] & (kWindow - 1)) == 0) out{0}[at.offset[{1}] >> {2}] = "
+          "convert<{3}>({4});\n",
+          stage.output, track, std::countr_zero(static_cast<unsigned>(window_)),
+          storage_type(stage.out_dtype), value);
     };
     append(text_, R"(
   template <class Shape>
@@ -313,9 +328,12 @@ class ProgramWriter {
   }};
   FS_DEVICE void store_row(const Row& e, const Place& at) const {{
 {}  }}
+  FS_DEVICE void store_window(const Row& e, const Place& at) const {{
+{}  }}
 )",
            each_output(Scope::kElement, vector), each_output(Scope::kElement, set), name_,
-           each_output(Scope::kElement, store), each_output(Scope::kRow, store_result));
+           each_output(Scope::kElement, store), each_output(Scope::kRow, store_result),
+           each_output(Scope::kRow, store_window));
   }
 
   std::string keep(size_t place, int accumulator) const {
@@ -326,7 +344,8 @@ class ProgramWriter {
       });
     }
     const auto& [pattern, count_stage] = schedule_.results[place];
-    const std::string count = count_stage < 0 ? "count" : fmt::format("e.value{}", count_stage);
+    const std::string whole = stage.own ? "i64(kWindow)" : "count";
+    const std::string count = count_stage < 0 ? whole : fmt::format("e.value{}", count_stage);
     return fmt::format("    e.value{} = {};\n", place,
                        write_result(pattern, stage, accumulator, count));
   }
@@ -350,6 +369,7 @@ struct {0}::Level{1} : {0} {{
   const Computation& computation_;
   const Schedule& schedule_;
   const Kernel& kernel_;
+  const int window_;
   ExpressionWriter& expressions_;
   std::string text_;
 };

@@ -90,8 +90,20 @@ Access counter_of(const std::vector<OperandAxis>& axes, const Kernel& kernel) {
   return access_of({.axes = axes, .layout = row_major_layout(axes.size())}, kernel);
 }
 
+/// An output with a value for each window, as if that were spread over the window's elements. So
+/// it merges with any array, and the first element's offset is `window` times the real one.
+Access window_access(const Operand& output, const Kernel& kernel, int window) {
+  Access access{.strides = access_of(output, kernel).strides};
+  for (Product& stride : access.strides) stride = stride * Product{window};
+  int64_t within = 1;
+  for (size_t axis = kernel.shape.size(); within < window; within *= kernel.shape[axis].fixed) {
+    access.strides[--axis] = {within};
+  }
+  return access;
+}
+
 /// Returns the place of each axis's coordinate among the accesses.
-std::vector<int> add_accesses(const Kernel& kernel, bool with_index,
+std::vector<int> add_accesses(const Kernel& kernel, int window, bool with_index,
                               std::vector<Access>& accesses) {
   for (const Operand& input : kernel.inputs) {
     accesses.push_back(access_of(input, kernel));
@@ -99,6 +111,10 @@ std::vector<int> add_accesses(const Kernel& kernel, bool with_index,
     accesses.back().is_input = true;
   }
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    if (is_per_window(kernel, kernel.stage_of(i))) {
+      accesses.push_back(window_access(kernel.outputs[i], kernel, window));
+      continue;
+    }
     accesses.push_back(access_of(kernel.outputs[i], kernel));
     accesses.back().bytes = size_of(kernel.outputs[i].dtype);
     accesses.back().is_per_row = kernel.stage_of(i).kind != StageKind::kPerElement;
@@ -148,7 +164,7 @@ void require_elements(const Kernel& kernel, Demands& demands) {
 
 }  // namespace
 
-Computation::Computation(const Kernel& kernel) : sources(kernel.inputs.size()) {
+Computation::Computation(const Kernel& kernel, int window) : sources(kernel.inputs.size()) {
   std::iota(sources.begin(), sources.end(), 0);
   Kernel reducing = kernel;
   add_tables(reducing, sources);
@@ -163,12 +179,12 @@ Computation::Computation(const Kernel& kernel) : sources(kernel.inputs.size()) {
 
   const Kernel& lowered = schedules.front().kernel;
   Space& space = demands.space;
-  space = {.dims = kernel.dims, .axes = lowered.axes};
+  space = {.dims = kernel.dims, .axes = lowered.axes, .window = window};
   for (const Size& extent : lowered.shape) space.extents.push_back(product_of(extent, kernel));
   if (has_segments(kernel)) {
     space.segments = {product_of(segment_count(kernel), kernel), longest_row(kernel)};
   }
-  access_of_coordinate = add_accesses(lowered, demands.work().reads_index, space.accesses);
+  access_of_coordinate = add_accesses(lowered, window, demands.work().reads_index, space.accesses);
   for (int dim = 0; dim < std::ssize(kernel.dims); ++dim) {
     if (reads(reducing, ExprKind::kDim, dim) || follows_subscripts(dim, reducing)) {
       dims_read.push_back(dim);

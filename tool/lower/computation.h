@@ -9,7 +9,7 @@ namespace foldsmith {
 
 /// What a kernel computes, whatever the target and however memory is covered. It must be a Part.
 struct Computation {
-  explicit Computation(const Kernel& kernel);
+  explicit Computation(const Kernel& kernel, int window = 0);
 
   const Schedule& schedule(Memory memory) const { return schedules[static_cast<size_t>(memory)]; }
 

@@ -39,6 +39,9 @@ struct Space {
   std::vector<Product> extents;
   std::vector<int> axes;  ///< The reduced ones.
   std::optional<Segments> segments;
+  /// If above 0, neighbouring lanes of a wave must take each so many elements, in logical order, as
+  /// one piece each. It is a power of two, and divides the length of a row.
+  int window = 0;
   /// The inputs, the outputs, the coordinates that are read, and last the index. That stays 0 if
   /// nothing needs it.
   std::vector<Access> accesses;

@@ -37,7 +37,7 @@ std::optional<int> top_of_total(const Stage& stage, const Kernel& kernel) {
   const int place = difference.operands[1].stage;
   const Stage& top = kernel.stages[place];
   const bool matches =
-      is_plain_fold(top, Op::kMax) && top.where == stage.where &&
+      is_plain_fold(top, Op::kMax) && top.where == stage.where && top.own == stage.own &&
       through_names(top.map, kernel) == through_names(difference.operands[0], kernel);
   return matches ? std::optional(place) : std::nullopt;
 }
@@ -200,12 +200,14 @@ class Lowering {
     return nullptr;
   }
 
-  int add_count(const Expr& where) {
+  /// Of what the op's mask keeps.
+  int add_count(const Stage& op) {
     return add({.op = Op::kCountNonzero,
-                .map = where,
+                .map = *op.where,
                 .acc_dtype = DType::kBool,
                 .result_type = DType::kI64,
-                .finish = {.kind = kAcc, .type = DType::kI64}},
+                .finish = {.kind = kAcc, .type = DType::kI64},
+                .own = op.own},
                {info_of(Op::kCountNonzero).result});
   }
 
@@ -213,7 +215,7 @@ class Lowering {
     if (stage.where) stage.where = split_up(renumbered(*stage.where));
     const auto with_count = [&](const Expr& expr) {
       return with_nodes(renumbered(expr), [&](const Expr& leaf) {
-        return leaf.kind == kCount && stage.where ? reference(add_count(*stage.where)) : leaf;
+        return leaf.kind == kCount && stage.where ? reference(add_count(stage)) : leaf;
       });
     };
     stage.ranking.by = split_up(with_count(stage.ranking.by));
@@ -229,8 +231,9 @@ class Lowering {
     if (const Stage* top = shared_top(stage)) {
       fold.op = Op::kLogSumExp;
       fold.map = top->map;
-      result.pattern =
-          top == &stage ? "{reducer}::greatest({state})" : stage.op == Op::kSum ? "{reducer}::total({state}, {count})" : "{reducer}::excess({state}, {count})";
+      result.pattern = top == &stage          ? "{reducer}::greatest({state})"
+                       : stage.op == Op::kSum ? "{reducer}::total({state}, {count})"
+                                              : "{reducer}::excess({state}, {count})";
     }
     if (fold.where || has_segments(source_)) {
       if (is_arg_op(fold.op)) result.pattern = "index_or_none({state}.index)";
@@ -242,11 +245,11 @@ class Lowering {
     if (fold.where) {
       fold.where = split_up(renumbered(*fold.where));
       if (result.pattern.find("{count}") != std::string_view::npos) {
-        result.count_stage = add_count(*fold.where);
+        result.count_stage = add_count(fold);
       }
     }
     const auto with_count = [&](const Expr& leaf) {
-      return leaf.kind == kCount && fold.where ? reference(add_count(*fold.where)) : leaf;
+      return leaf.kind == kCount && fold.where ? reference(add_count(fold)) : leaf;
     };
     const auto lower_map = [&](Expr& map) {
       map = split_up(with_nodes(renumbered(map), with_count));
@@ -284,6 +287,12 @@ Lowered lower(const Kernel& kernel, Softmax softmax) { return Lowering(kernel, s
 bool has_quotients(const Kernel& lowered) {
   return std::ranges::any_of(
       lowered.stages, [](const Stage& stage) { return stage.finish.kind == kRowReciprocal; });
+}
+
+bool is_per_window(const Kernel& lowered, const Stage& stage) {
+  return stage.kind == StageKind::kPerResult && stage.is_stored() && stage.at.empty() &&
+         !lowered.outputs[stage.output].has_own_axes() &&
+         !lowered.is_per_row(lowered.outputs[stage.output]);
 }
 
 bool is_per_element(const Expr& node, const Kernel& kernel) {

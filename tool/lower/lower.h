@@ -32,6 +32,9 @@ Lowered lower(const Kernel& kernel, Softmax softmax);
 /// Whether its elements need a Hope; see templates/quotients.h.
 bool has_quotients(const Kernel& lowered);
 
+/// Whether the stage of a lowered kernel is stored once for each window.
+bool is_per_window(const Kernel& lowered, const Stage& stage);
+
 /// Whether a node's value differs between the elements of a row.
 bool is_per_element(const Expr& node, const Kernel& kernel);
 

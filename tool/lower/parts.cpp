@@ -4,6 +4,8 @@
 #include <map>
 #include <ranges>
 
+#include "tool/lower/windows.h"
+
 namespace foldsmith {
 namespace {
 
@@ -11,6 +13,20 @@ using enum ExprKind;
 
 bool is_replaced_under_subscripts(const Kernel& kernel, const Operand& output) {
   return output.may_alias >= 0 && kernel.reads(kAt, output.may_alias);
+}
+
+/// Has `index` and `count` go by a window. Where a mask decides `count`, lowering knows.
+void count_within_window(Stage& fold, int window) {
+  const auto whole = [](int value) { return Expr{.type = DType::kI64, .integer = value}; };
+  const auto within = [&](bool has_mask) {
+    return [=](Expr node) {
+      if (node.kind == kIndex) return Expr{kBitAnd, node.type, {node, whole(window - 1)}};
+      return node.kind == kCount && !has_mask ? whole(window) : node;
+    };
+  };
+  const std::optional<Expr> where = fold.where;
+  fold.rewrite(within(where.has_value()));
+  if (where) fold.where = with_nodes(*where, within(false));
 }
 
 /// Which part computes each op, and stores each output.
@@ -25,11 +41,24 @@ struct Assignment {
     }
     // For each stage, the last part whose ops it depends on.
     std::vector<int> ready(stages.size());
+    // The first part whose rows can read it. A window's values come too late for their own part.
+    std::vector<int> settled(stages.size());
     for (size_t i = 0; i < stages.size(); ++i) {
-      for (const int read : reads_of(stages[i])) ready[i] = std::max(ready[i], ready[read]);
+      for (const int read : reads_of(stages[i])) {
+        ready[i] = std::max(ready[i], ready[read]);
+        settled[i] = std::max(settled[i], settled[read]);
+      }
       if (!is_needed[i] || !stages[i].has_op()) continue;
       const Domain domain = kernel.domain_of(stages[i]);
-      ready[i] = part_of[i] = place(ready[i], domain, [&](const Domain& d) { return d == domain; });
+      const auto part = static_cast<size_t>(ready[i]);
+      if (part < domains.size() && fits_window(kernel, stages[i], domains[part]) &&
+          windows.try_emplace(ready[i], domain.axes).first->second == domain.axes) {
+        part_of[i] = ready[i];
+        settled[i] = ready[i] + 1;
+      } else {
+        settled[i] = ready[i] = part_of[i] =
+            place(settled[i], domain, [&](const Domain& d) { return d == domain; });
+      }
     }
     for (size_t i = 0; i < stages.size(); ++i) {
       if (stages[i].has_op() || !stages[i].is_stored()) continue;
@@ -40,8 +69,9 @@ struct Assignment {
     }
   }
 
-  std::vector<Domain> domains;  ///< Of the parts.
-  std::vector<int> part_of;     ///< For each stage; -1 if it is computed only where it is read.
+  std::vector<Domain> domains;              ///< Of the parts.
+  std::map<int, std::vector<int>> windows;  ///< The axes of each part's, if it folds one.
+  std::vector<int> part_of;  ///< For each stage; -1 if it is computed only where it is read.
 
  private:
   static std::vector<int> reads_of(const Stage& stage) {
@@ -69,6 +99,9 @@ class Splitter {
 
   Parts run() {
     for (const Domain& domain : assignment_.domains) add_part(domain);
+    for (const auto& [part, axes] : assignment_.windows) {
+      result_.parts[part].window = window_size(kernel_, axes);
+    }
     for (int i = 0; i < std::ssize(kernel_.stages); ++i) {
       if (const int part = assignment_.part_of[i]; part >= 0) stage_in(part, i);
     }
@@ -99,7 +132,7 @@ class Splitter {
   }
 
   int input_in(int part, Home home) {
-    auto& [kernel, inputs, outputs] = result_.parts[part];
+    auto& [kernel, inputs, outputs, window] = result_.parts[part];
     const auto slot = std::ranges::find(inputs, home) - inputs.begin();
     if (slot == std::ssize(inputs)) {
       inputs.push_back(home);
@@ -110,7 +143,7 @@ class Splitter {
   }
 
   void add_output(int part, int stage, Operand output, Home home) {
-    auto& [kernel, inputs, outputs] = result_.parts[part];
+    auto& [kernel, inputs, outputs, window] = result_.parts[part];
     kernel.stages[stage].output = static_cast<int>(outputs.size());
     kernel.stages[stage].out_dtype = output.dtype;
     kernel.outputs.push_back(std::move(output));
@@ -184,6 +217,9 @@ class Splitter {
       stage.kind = varies || is_whole ? StageKind::kPerElement : StageKind::kPerResult;
       if (reduced != kernel_.axes || reduced.empty()) stage.rewrite(spell_out);
     }
+    if (stage.has_op() && kernel_.domain_of(stage).axes != reduced) {
+      count_within_window(stage, result_.parts[part].window);
+    }
     const auto is_own_field = [&](const Expr& node) {
       return node.kind == kField && node.stage == source;
     };
@@ -198,7 +234,10 @@ class Splitter {
       if (node.stage == kItself) node.stage = place;
       return node;
     });
-    stage.own.reset();
+    if (!stage.has_op() || kernel_.domain_of(stage).axes == reduced)
+      stage.own.reset();
+    else
+      stage.own = kernel_.domain_of(stage);
     stage.output = -1;
     return places_[{part, source}] = add_stage(part, std::move(stage));
   }
@@ -207,6 +246,16 @@ class Splitter {
     return std::ranges::any_of(std::views::iota(size_t{0}, kernel_.stages.size()), [&](size_t i) {
       return kernel_.stages[i].has_op() && assignment_.part_of[i] == part;
     });
+  }
+
+  /// Gives the part a window that holds all that subscripts read of the input, if it can.
+  bool keep_to_windows(int place, int input) {
+    Part& part = result_.parts[place];
+    const std::optional<std::vector<int>> axes = window_of_subscripts(kernel_, input);
+    if (!axes || (has_ops(place) && !std::ranges::includes(part.kernel.axes, *axes))) return false;
+    const int size = window_size(kernel_, *axes);
+    if (!assignment_.windows.contains(place)) part.window = std::max(part.window, size);
+    return part.window >= size;
   }
 
   /// An output that would replace an input too early waits in scratch, for a last part to copy it.
@@ -219,8 +268,9 @@ class Splitter {
     const auto reads_it = [&](const Part& later) {
       return std::ranges::count(later.inputs, replaced) != 0;
     };
-    if (is_replaced_under_subscripts(kernel_, output) ||
-        std::ranges::any_of(result_.parts | std::views::drop(part + 1), reads_it)) {
+    if (std::ranges::any_of(result_.parts | std::views::drop(part + 1), reads_it) ||
+        (is_replaced_under_subscripts(kernel_, output) &&
+         !keep_to_windows(part, output.may_alias))) {
       const Home waiting = add_scratch(part, place, output.dtype, stage);
       part = add_part({kernel_.domain_of(stage).kept(), {}});
       const Expr value{.kind = kInput, .type = output.dtype, .slot = input_in(part, waiting)};

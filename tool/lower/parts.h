@@ -17,11 +17,13 @@ struct Home {
   bool operator==(const Home&) const = default;
 };
 
-/// A kernel in which no stage has a domain of its own, and no output replaces what subscripts read.
+/// A kernel whose ops reduce its axes or its window, and whose outputs replace nothing that
+/// subscripts read from another window.
 struct Part {
   Kernel kernel;
   std::vector<Home> inputs;
   std::vector<Home> outputs;
+  int window = 0;  ///< Its elements, if the part has one; see windows.h.
 };
 
 /// A kernel as parts that run one after another. Ops over the same axes share a part where their

@@ -24,7 +24,7 @@ void for_each_read(const Schedule& schedule, size_t place, const Visit& visit) {
   });
 }
 
-/// Returns the number of levels.
+/// Sets Work::levels, and returns how many there are with those of windows.
 int find_needed_and_ready(Schedule& schedule) {
   const std::vector<Stage>& stages = schedule.kernel.stages;
   std::vector<Timing>& timings = schedule.timings;
@@ -36,12 +36,16 @@ int find_needed_and_ready(Schedule& schedule) {
       timings[count].is_needed = true;
     }
   }
+  // Windows come after all the levels of rows, which the first round counts.
   int levels = 0;
-  for (size_t i = 0; i < stages.size(); ++i) {
-    int& ready = timings[i].ready;
-    for_each_read(schedule, i, [&](int read) { ready = std::max(ready, timings[read].ready); });
-    if (stages[i].folds()) ++ready;
-    if (timings[i].is_needed) levels = std::max(levels, ready);
+  for (const bool with_windows : {false, true}) {
+    schedule.work.levels = levels;
+    for (size_t i = 0; i < stages.size(); ++i) {
+      int& ready = timings[i].ready = stages[i].own ? schedule.work.levels : 0;
+      for_each_read(schedule, i, [&](int read) { ready = std::max(ready, timings[read].ready); });
+      if (stages[i].folds() && (with_windows || !stages[i].own)) ++ready;
+      if (timings[i].is_needed) levels = std::max(levels, ready);
+    }
   }
   return levels;
 }
@@ -160,7 +164,7 @@ void count_stage(const Stage& stage, const Kernel& kernel, Work& work) {
   for_each_node(stage,
                 [&](const Expr& node) { work.reads_index |= node.kind == ExprKind::kIndex; });
   if (!stage.is_stored()) return;
-  const bool per_element = stage.kind == StageKind::kPerElement;
+  const bool per_element = stage.kind == StageKind::kPerElement || is_per_window(kernel, stage);
   (per_element ? work.stores_elements : work.stores_results) = true;
   work.aliases_results |= !per_element && kernel.outputs[stage.output].may_alias >= 0;
   if (per_element) work.cost += is_fp8(stage.out_dtype) ? 6 : 4;
@@ -177,11 +181,11 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
       lower(kernel, memory == Memory::kNothing ? Softmax::kOnePass : Softmax::kTwoPasses)};
   Work& work = schedule.work;
   schedule.timings.resize(schedule.kernel.stages.size());
-  work.levels = find_needed_and_ready(schedule);
-  for (int level = 0; level < work.levels; ++level) {
+  const int levels = find_needed_and_ready(schedule);
+  for (int level = 0; level < levels; ++level) {
     const Workload& workload =
         schedule.levels.emplace_back(workload_of(schedule, level, max_count));
-    work.state_bytes += workload.state_bytes;
+    if (level < work.levels) work.state_bytes += workload.state_bytes;
     work.cost += workload.cost;
     work.rounds |= workload.rounds;
     work.reads_index |= workload.needs_index;

@@ -20,7 +20,7 @@ struct Timing {
 /// A kernel's stages, sorted into passes over a row.
 struct Schedule : Lowered {
   std::vector<Timing> timings;   ///< One for each stage.
-  std::vector<Workload> levels;  ///< The folds of each pass but the last.
+  std::vector<Workload> levels;  ///< The folds of each pass but the last: of rows, then of windows.
   /// For each distinct order of the top-k stages, the places of those that have it. The first
   /// has the greatest k.
   std::vector<std::vector<size_t>> rankings;

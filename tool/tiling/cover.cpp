@@ -84,6 +84,12 @@ Cover Cover::with_depth(int depth) const {
 
 std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal) {
   const Budget& budget = planner.budget;
+  if (const Space& space = planner.demands.space; space.window > 0) {
+    const int least = std::max(space.window >> planner.wave_bits, 2);
+    const int most = static_cast<int>(space.extents.back().factor);
+    const int depth = std::min(std::max(budget.vector_width(traversal.walk), least), most);
+    return {whole_vectors("rows", traversal, depth).back()};
+  }
   if (planner.demands.follows_portable_order) {
     std::vector<Cover> covers = whole_vectors("portable", traversal, fs::kPortableSlots);
     for (Cover& cover : covers) cover.tiling.slots = fs::kPortableSlots;

@@ -29,13 +29,14 @@ class PassPlanner {
         cover_(cover),
         portable_(cover.tiling.slots > 0),
         by_columns_(cover.traversal.by_columns),
-        is_lean_(cover.is_fallback || !planner.scope.is_main) {}
+        is_lean_(cover.is_fallback || !planner.scope.is_main),
+        window_bits_(log2_of(std::max(planner.demands.space.window / cover.tiling.depth, 1))) {}
 
   void run() {
     const bool may_spread = !by_columns_ && !is_lean_ && !portable_ && !planner_.knobs.block_size &&
                             !planner_.knobs.loads_in_flight;
     const bool is_flat = planner_.work.levels == 0 && cover_.traversal.rows().is(1);
-    if (may_spread && is_flat) add_spread_walk();
+    if (may_spread && is_flat && holds_windows(kFewestElements)) add_spread_walk();
     if (may_spread && !is_flat) add_spread_rows();
     // A portable round of single elements is too much code to have more than one form of.
     if (!is_flat && (!portable_ || cover_.tiling.depth > 1)) add_growing_teams();
@@ -43,6 +44,11 @@ class PassPlanner {
   }
 
  private:
+  /// Whether a wave can take a whole window with pieces of this depth.
+  bool holds_windows(int depth) const {
+    return planner_.demands.space.window <= depth << planner_.wave_bits;
+  }
+
   /// How many vectors a lane holds; 0 if not even one fits.
   int loads_for(const Tiling& tiling, Memory memory) const {
     if (!portable_) return planner_.budget.loads_to_hold(tiling, memory, is_lean_);
@@ -117,7 +123,7 @@ class PassPlanner {
         loads_for({.depth = depth, .block_bits = kLargestBlockBits}, Memory::kHoldsValues);
     const int loads = std::min(std::max(kFewElements / depth, 1), usual / 2);
     if (loads == 0) return;
-    if (depth % kFewestElements == 0) {
+    if (depth % kFewestElements == 0 && holds_windows(kFewestElements)) {
       Cover narrow = cover_.with_depth(kFewestElements);
       const Formula is_even = equal(std::exchange(narrow.traversal.singles, 0), 0);
       add_spread("_thinly_spread", narrow, 1, 2 * kFewestElements, is_even);
@@ -141,7 +147,7 @@ class PassPlanner {
     const int base = planner_.block_bits;
     if (planner_.work.levels == 0 || by_columns_ || is_lean_) return add_teams(base, base);
     const bool has_fixed_teams = !portable_ && !cover_.vectors.is_constant();
-    int bits = has_fixed_teams ? kMostBitsAtLaunch : base;
+    int bits = has_fixed_teams ? std::max(kMostBitsAtLaunch, window_bits_) : base;
     add_teams(base, bits);
     // One function serves the largest sizes, if their fewer registers cost it nothing.
     const auto holds_as_much = [&](Memory memory) {
@@ -179,6 +185,7 @@ class PassPlanner {
     const Formula widest = min(ceil_log2(length), most_bits);
     tiling.along_bits =
         portable_ || by_columns_ ? fewest : max(fewest, min(widest, kLineLaneBits - 1));
+    if (window_bits_ > 0) tiling.along_bits = max(tiling.along_bits, window_bits_);
     std::string name = cover_.name + "_resident";
     // A few short rows get all the lanes that they can use.
     const bool may_spread = is_first && !portable_ && !is_lean_;
@@ -268,8 +275,9 @@ class PassPlanner {
   const Cover& cover_;
   const bool portable_;
   const bool by_columns_;
-  const bool is_lean_;   ///< It gets few functions.
-  int64_t covered_ = 0;  ///< The longest row, in vectors, that has a variant so far.
+  const bool is_lean_;     ///< It gets few functions.
+  const int window_bits_;  ///< No team is smaller than the lanes of a window.
+  int64_t covered_ = 0;    ///< The longest row, in vectors, that has a variant so far.
 };
 
 }  // namespace

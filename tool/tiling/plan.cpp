@@ -18,6 +18,7 @@ struct Shortcut {
 
 Traversal usual_traversal(const Demands& demands) {
   const Space& space = demands.space;
+  if (space.window > 0) return traverse_logically(space);
   if (!demands.follows_portable_order && demands.work().ranks == 0) {
     return traverse(run_passes(space).ordered, space);
   }
@@ -127,7 +128,7 @@ void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
     add_no_elements(planner, equal(count, 0), traversal);
   }
   if (count.is(0)) return;
-  if (shortcuts && work.ranks == 0) {
+  if (shortcuts && demands.space.window == 0 && work.ranks == 0) {
     for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
       Planner guarded(demands, planner.target, planner.knobs, plan, shortcut.scope);
       plan_traversal(guarded, shortcut.traversal);

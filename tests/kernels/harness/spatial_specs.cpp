@@ -19,8 +19,11 @@ using AxisSet = unsigned;
 
 class SpatialDrawer {
  public:
-  SpatialDrawer(Random& random, bool has_own_axes, bool has_segments)
-      : random_(random), has_own_axes_(has_own_axes), has_segments_(has_segments) {}
+  SpatialDrawer(Random& random, bool has_own_axes, bool has_segments, bool has_windows)
+      : random_(random),
+        has_own_axes_(has_own_axes),
+        has_segments_(has_segments),
+        has_windows_(has_windows) {}
 
   /// It may break a rule.
   std::string draw() {
@@ -53,14 +56,18 @@ class SpatialDrawer {
   std::string draw_shape() {
     std::vector<int64_t> extents =
         draw_extents(random_, random_.between(1, 3), random_.real(3, 15));
-    if (random_.one_in(2)) extents.back() = int64_t{1} << random_.between(1, 8);
+    if (has_windows_) {
+      extents = draw_extents(random_, random_.between(1, 2), random_.real(1, 10));
+      extents.push_back(int64_t{1} << random_.between(1, 8));
+    }
     const bool has_names = random_.one_in(2);
     for (const int64_t extent : extents) {
-      const bool is_named = has_names && random_.one_in(2);
+      const bool is_window = has_windows_ && shape_.size() + 1 == extents.size();
+      const bool is_named = has_names && !is_window && !random_.one_in(3);
       shape_.push_back(is_named ? fmt::format("'d{}'", shape_.size()) : std::to_string(extent));
     }
     reduced_ = has_segments_ ? 1U << random_.below(shape_.size()) : some_of(all());
-    if (!has_segments_ && random_.one_in(3)) reduced_ = all() & ~1U;
+    if (has_windows_ || (!has_segments_ && random_.one_in(3))) reduced_ = all() & ~random_.below(2);
     return fmt::format("shape = [{}]\naxes = {}\n{}", fmt::join(shape_, ", "), list(reduced_),
                        has_segments_ ? "segments = { offsets = 'i32', count = 5 }\n" : "");
   }
@@ -106,7 +113,10 @@ class SpatialDrawer {
     if (random_.one_in(has_own_axes_ ? 8 : 2)) {
       if (random_.one_in(3) && (axes | 1) == all())
         return fmt::format("x[{}]", draw_subscript(axes));
-      if (random_.one_in(4) && axes == all() && shape_.size() > 1) return "x[:, coord(1) ^ 1]";
+      if (random_.one_in(2) && axes == all() && shape_.size() > 1) {
+        return shape_.size() == 2 || random_.one_in(4) ? "x[:, coord(1) ^ 1]"
+                                                       : "x[:, :, coord(2) ^ 9]";
+      }
       return fmt::format("t[{}{}]", draw_subscript(axes),
                          table_has_last_ && !has_last ? ", 0" : "");
     }
@@ -132,7 +142,8 @@ class SpatialDrawer {
   }
 
   std::string draw_stage(const std::string& name, bool is_last) {
-    const AxisSet along = has_own_axes_ && random_.one_in(4) ? some_of(all()) : all();
+    const AxisSet along =
+        has_own_axes_ && !has_windows_ && random_.one_in(4) ? some_of(all()) : all();
     std::string keys = along == all() ? "" : fmt::format("along = {}, ", list(along));
     if (random_.one_in(is_last ? 2 : 4)) {
       keys += fmt::format("each = '{}'", draw_expression(along));
@@ -141,8 +152,8 @@ class SpatialDrawer {
       return fmt::format("outputs.{} = {{ {} }}\n", name, keys);
     }
     AxisSet reduced = reduced_ & along;
-    if (has_own_axes_ && !random_.one_in(3)) {
-      reduced = random_.one_in(2) ? along & ~(all() >> 1) : some_of(along);
+    if (has_own_axes_ && (has_windows_ ? name != "s0" && !random_.one_in(4) : !random_.one_in(3))) {
+      reduced = has_windows_ || random_.one_in(2) ? along & ~(all() >> 1) : some_of(along);
       keys += fmt::format("axes = {}, ", list(reduced));
     }
     const AxisSet kept = along & ~reduced;
@@ -167,6 +178,7 @@ class SpatialDrawer {
   Random& random_;
   const bool has_own_axes_;
   const bool has_segments_;
+  const bool has_windows_;  ///< The last axis is a short power of two, and ops often reduce it.
   Names shape_;
   AxisSet reduced_ = 0;
   AxisSet index_axes_ = 0;
@@ -180,8 +192,9 @@ class SpatialDrawer {
 std::string draw_spatial_spec(Random& random) {
   const bool has_own_axes = random.one_in(2);
   const bool has_segments = !has_own_axes && random.one_in(4);
+  const bool has_windows = !has_segments && random.one_in(2);
   for (;;) {
-    std::string text = SpatialDrawer(random, has_own_axes, has_segments).draw();
+    std::string text = SpatialDrawer(random, has_own_axes, has_segments, has_windows).draw();
     try {
       if (parse_spec(text, "drawn.toml").kernels.at(0).has_own_domains() == has_own_axes)
         return text;

@@ -43,6 +43,7 @@ FS_DEVICE u32 workgroup_y() { return blockIdx.y; }
 FS_DEVICE u32 workgroup_z() { return blockIdx.z; }
 
 FS_DEVICE void barrier() { __syncthreads(); }
+FS_DEVICE void wave_barrier() { __syncwarp(__activemask()); }
 
 FS_DEVICE u32 uniform(u32 value) { return value; }
 FS_DEVICE void issue_loads() {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "tool/cli/command.h"
 #include "tool/cli/recipes.h"
@@ -22,8 +23,8 @@ targets = ["gfx90a", "gfx942", "gfx11xx"]  # gfx11xx is every gfx11 part.
 
 # Each [kernel.NAME] becomes a C function: this one is @NAME@_total.
 [kernel.total]
-# sum prod min max absmax argmin argmax mean var std norm1 norm2 logsumexp
-# any all count_nonzero bit_and bit_or bit_xor custom
+# sum prod min max absmax argmin argmax mean center var std rms norm1 norm2
+# logsumexp any all count_nonzero bit_and bit_or bit_xor topk argtopk custom
 op = "sum"
 dtype = "f32"  # bool, i8 to i64, u8 to u64, f16, bf16, f32, f64 or an fp8 type.
 shape = ["n"]  # A number is compiled in; a name is given at launch.
@@ -68,9 +69,12 @@ std::string starter(const std::string& name) {
 int list_recipes() {
   size_t width = 0;
   for (const Recipe& recipe : recipes()) width = std::max(width, recipe.name().size());
+  std::map<std::string_view, std::string> groups;
   for (const Recipe& recipe : recipes()) {
-    fmt::print("{:<{}}  {}\n", recipe.name(), width, recipe.summary());
+    groups[recipe.group()] += fmt::format("  {:<{}}  {}\n", recipe.name(), width, recipe.summary());
   }
+  for (const auto& [heading, lines] : groups) fmt::print("{}\n{}\n", heading, lines);
+  fmt::print("To write one: foldsmith init --recipe NAME\n");
   return 0;
 }
 

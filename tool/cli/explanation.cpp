@@ -102,7 +102,7 @@ std::string strategy_of(const Demands& demands, const Axes& canonical) {
 
 Json explain_kernel(const Kernel& kernel, std::span<const Target> targets, const Tuning& tuning,
                     const std::optional<std::vector<int64_t>>& dims) {
-  const Part first = parts_of(kernel).parts.front();
+  const Phase first = phases_of(kernel).phases.front();
   const Demands demands = Computation(first.kernel, first.window).demands;
   const Explainer explainer(kernel, dims);
   Json plans = Json::array();

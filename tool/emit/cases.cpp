@@ -68,17 +68,17 @@ std::vector<PlannedVariant> add_case(Case own, Plan plan, JoinedPlan& all) {
 
 JoinedPlan::JoinedPlan(const Kernel& kernel, const Target& target, const Knobs& knobs,
                        bool shortcuts) {
-  const auto [parts, scratch] = parts_of(kernel);
+  const auto [phases, scratch] = phases_of(kernel);
   scratch_starts = lay_out(scratch, kernel);
   for (const CommonCase& values : common_cases(kernel)) {
     const Guard guard(kernel, values);
     std::vector<PlannedVariant> joined;
-    for (size_t i = 0; i < parts.size(); ++i) {
-      Case own{.prefix = guard.prefix + (parts.size() > 1 ? fmt::format("part{}_", i + 1) : ""),
-               .part = parts[i],
-               .computation = Computation(specialised(parts[i].kernel, values), parts[i].window),
+    for (size_t i = 0; i < phases.size(); ++i) {
+      Case own{.prefix = guard.prefix + (phases.size() > 1 ? fmt::format("phase{}_", i + 1) : ""),
+               .phase = phases[i],
+               .computation = Computation(specialised(phases[i].kernel, values), phases[i].window),
                .is_general = guard.prefix.empty()};
-      if (own.computation.sources.size() + own.part.outputs.size() > kMostArrays) {
+      if (own.computation.sources.size() + own.phase.outputs.size() > kMostArrays) {
         refuse(kernel, kMostArrays, "arrays in one launch");
       }
       Plan plan = plan_kernel(own.computation.demands, target, knobs, shortcuts);

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "tool/lower/computation.h"
-#include "tool/lower/parts.h"
+#include "tool/lower/phases.h"
 #include "tool/tiling/plan.h"
 
 namespace foldsmith {
 
-/// One part of a kernel, with some of its dims fixed at a common value or with none.
+/// One phase of a kernel, with some of its dims fixed at a common value or with none.
 struct Case {
   std::string prefix;  ///< Of the names of its functions and programs.
-  Part part;
+  Phase phase;
   Computation computation;
   bool is_general = true;    ///< No dim is fixed.
   size_t functions_end = 0;  ///< Its own are before this place, and after the last case's.

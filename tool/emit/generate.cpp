@@ -74,7 +74,7 @@ struct Parameters {
 
 /// Adds the parameters that make up a Program, and returns its members' initializers.
 std::vector<std::string> add_program_members(const Case& own, Parameters& parameters) {
-  const Kernel& kernel = own.part.kernel;
+  const Kernel& kernel = own.phase.kernel;
   const Computation& computation = own.computation;
   using Kind = Argument::Kind;
   std::vector<std::string> members;
@@ -82,7 +82,7 @@ std::vector<std::string> add_program_members(const Case& own, Parameters& parame
     const bool may_alias = std::ranges::count(kernel.outputs, i, &Operand::may_alias) != 0;
     members.push_back(
         parameters.add_array(fmt::format("const {}", storage_type(kernel.inputs[i].dtype)),
-                             may_alias, fmt::format("in{}", i), own.part.inputs[i]));
+                             may_alias, fmt::format("in{}", i), own.phase.inputs[i]));
   }
   for (size_t view = members.size(); view < computation.sources.size(); ++view) {
     members.push_back(members[computation.sources[view]]);
@@ -91,7 +91,7 @@ std::vector<std::string> add_program_members(const Case& own, Parameters& parame
     const Operand& output = kernel.outputs[i];
     members.push_back(parameters.add_array(std::string(storage_type(output.dtype)),
                                            output.may_alias >= 0, fmt::format("out{}", i),
-                                           own.part.outputs[i]));
+                                           own.phase.outputs[i]));
   }
   for (size_t i = 0; i < kernel.scalars.size(); ++i) {
     members.push_back(parameters.add(scalar_type(kernel.scalars[i]), fmt::format("scalar{}", i),
@@ -148,7 +148,7 @@ class KernelWriter {
  private:
   void add_requirements(const Case& own) {
     std::vector<Requirement>& all = result_.dispatch.requirements;
-    for (const Precondition& limit : limits_of(own.part.kernel, own.computation.demands)) {
+    for (const Precondition& limit : limits_of(own.phase.kernel, own.computation.demands)) {
       const NodeId condition = formulas_.add(limit.condition);
       if (std::ranges::count(all, condition, &Requirement::condition) == 0) {
         all.push_back({limit.kind, condition, limit.message});
@@ -184,7 +184,7 @@ class KernelWriter {
     }
     // Only the first 14 words can be preloaded, so those come first that the loads need.
     const auto advance_values = [&](auto& list) {
-      std::rotate(list.begin() + std::ssize(own.part.inputs), list.begin() + before_values,
+      std::rotate(list.begin() + std::ssize(own.phase.inputs), list.begin() + before_values,
                   list.end());
     };
     advance_values(parameters.declarations);

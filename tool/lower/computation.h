@@ -7,7 +7,7 @@
 
 namespace foldsmith {
 
-/// What a kernel computes, whatever the target and however memory is covered. It must be a Part.
+/// What a kernel computes, whatever the target and however memory is covered. It must be a Phase.
 struct Computation {
   explicit Computation(const Kernel& kernel, int window = 0);
 

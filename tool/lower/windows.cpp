@@ -23,9 +23,9 @@ bool is_innermost(const Kernel& kernel, int axis) {
   return std::ranges::all_of(kernel.inputs, suits) && std::ranges::all_of(kernel.outputs, suits);
 }
 
-/// Whether a part has the node's value before it looks at any element.
-bool is_known_to_row(const Expr& node, const Kernel& kernel, const Domain& part) {
-  const auto is_reduced = [&](int axis) { return std::ranges::binary_search(part.axes, axis); };
+/// Whether a phase has the node's value before it looks at any element.
+bool is_known_to_row(const Expr& node, const Kernel& kernel, const Domain& phase) {
+  const auto is_reduced = [&](int axis) { return std::ranges::binary_search(phase.axes, axis); };
   if (node.kind == kCoord) return !is_reduced(node.slot);
   if (node.kind == kInput) {
     return std::ranges::none_of(kernel.inputs[node.slot].axes, is_reduced, &OperandAxis::axis);
@@ -54,13 +54,13 @@ int window_size(const Kernel& kernel, const std::vector<int>& axes) {
   return is_even ? static_cast<int>(size) : 0;
 }
 
-bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& part) {
+bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& phase) {
   const Domain own = kernel.domain_of(stage);
-  const auto is_late = [&](const Expr& node) { return !is_known_to_row(node, kernel, part); };
+  const auto is_late = [&](const Expr& node) { return !is_known_to_row(node, kernel, phase); };
   const bool may_alias = stage.is_stored() && kernel.outputs[stage.output].may_alias >= 0;
   return stage.folds() && !is_arg_op(stage.op) && stage.at.empty() && !may_alias &&
-         own.along == part.along && own.axes.size() < part.axes.size() &&
-         std::ranges::includes(part.axes, own.axes) && window_size(kernel, own.axes) > 0 &&
+         own.along == phase.along && own.axes.size() < phase.axes.size() &&
+         std::ranges::includes(phase.axes, own.axes) && window_size(kernel, own.axes) > 0 &&
          !any_node(stage.finish, is_late);
 }
 

@@ -19,21 +19,21 @@ struct Home {
 
 /// A kernel whose ops reduce its axes or its window, and whose outputs replace nothing that
 /// subscripts read from another window.
-struct Part {
+struct Phase {
   Kernel kernel;
   std::vector<Home> inputs;
   std::vector<Home> outputs;
-  int window = 0;  ///< Its elements, if the part has one; see windows.h.
+  int window = 0;  ///< Its elements, if the phase has one; see windows.h.
 };
 
-/// A kernel as parts that run one after another. Ops over the same axes share a part where their
-/// order allows. Their results reach later parts through scratch arrays, while a stage without an
+/// A kernel as phases that run one after another. Ops over the same axes share a phase where their
+/// order allows. Their results reach later phases through scratch arrays, while a stage without an
 /// op is computed again wherever it is read.
-struct Parts {
-  std::vector<Part> parts;
+struct Phases {
+  std::vector<Phase> phases;
   std::vector<Operand> scratch;  ///< Dense, and in the workspace.
 };
 
-Parts parts_of(const Kernel& kernel);
+Phases phases_of(const Kernel& kernel);
 
 }  // namespace foldsmith

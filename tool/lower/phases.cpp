@@ -1,4 +1,4 @@
-#include "tool/lower/parts.h"
+#include "tool/lower/phases.h"
 
 #include <algorithm>
 #include <map>
@@ -29,9 +29,9 @@ void count_within_window(Stage& fold, int window) {
   if (where) fold.where = with_nodes(*where, within(false));
 }
 
-/// Which part computes each op, and stores each output.
+/// Which phase computes each op, and stores each output.
 struct Assignment {
-  explicit Assignment(const Kernel& kernel) : part_of(kernel.stages.size(), -1) {
+  explicit Assignment(const Kernel& kernel) : phase_of(kernel.stages.size(), -1) {
     const std::vector<Stage>& stages = kernel.stages;
     std::vector<bool> is_needed(stages.size());
     for (size_t i = stages.size(); i-- > 0;) {
@@ -39,9 +39,9 @@ struct Assignment {
       is_needed[i] = true;
       for (const int read : reads_of(stages[i])) is_needed[read] = true;
     }
-    // For each stage, the last part whose ops it depends on.
+    // For each stage, the last phase whose ops it depends on.
     std::vector<int> ready(stages.size());
-    // The first part whose rows can read it. A window's values come too late for their own part.
+    // The first phase whose rows can read it. A window's values come too late for their own phase.
     std::vector<int> settled(stages.size());
     for (size_t i = 0; i < stages.size(); ++i) {
       for (const int read : reads_of(stages[i])) {
@@ -50,28 +50,28 @@ struct Assignment {
       }
       if (!is_needed[i] || !stages[i].has_op()) continue;
       const Domain domain = kernel.domain_of(stages[i]);
-      const auto part = static_cast<size_t>(ready[i]);
-      if (part < domains.size() && fits_window(kernel, stages[i], domains[part]) &&
+      const auto phase = static_cast<size_t>(ready[i]);
+      if (phase < domains.size() && fits_window(kernel, stages[i], domains[phase]) &&
           windows.try_emplace(ready[i], domain.axes).first->second == domain.axes) {
-        part_of[i] = ready[i];
+        phase_of[i] = ready[i];
         settled[i] = ready[i] + 1;
       } else {
-        settled[i] = ready[i] = part_of[i] =
+        settled[i] = ready[i] = phase_of[i] =
             place(settled[i], domain, [&](const Domain& d) { return d == domain; });
       }
     }
     for (size_t i = 0; i < stages.size(); ++i) {
       if (stages[i].has_op() || !stages[i].is_stored()) continue;
       const Domain own = kernel.domain_of(stages[i]);
-      part_of[i] = place(ready[i], own, [&](const Domain& domain) {
+      phase_of[i] = place(ready[i], own, [&](const Domain& domain) {
         return domain.along == own.along || domain.kept() == own.along;
       });
     }
   }
 
-  std::vector<Domain> domains;              ///< Of the parts.
-  std::map<int, std::vector<int>> windows;  ///< The axes of each part's, if it folds one.
-  std::vector<int> part_of;  ///< For each stage; -1 if it is computed only where it is read.
+  std::vector<Domain> domains;              ///< Of the phases.
+  std::map<int, std::vector<int>> windows;  ///< The axes of each phase's, if it folds one.
+  std::vector<int> phase_of;  ///< For each stage; -1 if it is computed only where it is read.
 
  private:
   static std::vector<int> reads_of(const Stage& stage) {
@@ -87,9 +87,10 @@ struct Assignment {
 
   template <typename Suits>
   int place(int first, const Domain& otherwise, const Suits& suits) {
-    const auto part = std::find_if(domains.begin() + first, domains.end(), suits) - domains.begin();
-    if (part == std::ssize(domains)) domains.push_back(otherwise);
-    return static_cast<int>(part);
+    const auto phase =
+        std::find_if(domains.begin() + first, domains.end(), suits) - domains.begin();
+    if (phase == std::ssize(domains)) domains.push_back(otherwise);
+    return static_cast<int>(phase);
   }
 };
 
@@ -97,13 +98,13 @@ class Splitter {
  public:
   explicit Splitter(const Kernel& kernel) : kernel_(kernel), assignment_(kernel) {}
 
-  Parts run() {
-    for (const Domain& domain : assignment_.domains) add_part(domain);
-    for (const auto& [part, axes] : assignment_.windows) {
-      result_.parts[part].window = window_size(kernel_, axes);
+  Phases run() {
+    for (const Domain& domain : assignment_.domains) add_phase(domain);
+    for (const auto& [phase, axes] : assignment_.windows) {
+      result_.phases[phase].window = window_size(kernel_, axes);
     }
     for (int i = 0; i < std::ssize(kernel_.stages); ++i) {
-      if (const int part = assignment_.part_of[i]; part >= 0) stage_in(part, i);
+      if (const int phase = assignment_.phase_of[i]; phase >= 0) stage_in(phase, i);
     }
     for (int i = 0; i < std::ssize(kernel_.stages); ++i) {
       if (kernel_.stages[i].is_stored()) store(i);
@@ -112,27 +113,27 @@ class Splitter {
   }
 
  private:
-  int add_part(const Domain& domain) {
-    Kernel part{.name = kernel_.name,
-                .shape = std::vector<Size>(kernel_.shape.size(), {.fixed = 1}),
-                .axes = domain.axes,
-                .dims = kernel_.dims,
-                .scalars = kernel_.scalars,
-                .count_limits = kernel_.count_limits,
-                .portable = kernel_.portable};
-    for (const int axis : domain.along) part.shape[axis] = kernel_.shape[axis];
-    result_.parts.push_back({std::move(part)});
-    return static_cast<int>(result_.parts.size()) - 1;
+  int add_phase(const Domain& domain) {
+    Kernel phase{.name = kernel_.name,
+                 .shape = std::vector<Size>(kernel_.shape.size(), {.fixed = 1}),
+                 .axes = domain.axes,
+                 .dims = kernel_.dims,
+                 .scalars = kernel_.scalars,
+                 .count_limits = kernel_.count_limits,
+                 .portable = kernel_.portable};
+    for (const int axis : domain.along) phase.shape[axis] = kernel_.shape[axis];
+    result_.phases.push_back({std::move(phase)});
+    return static_cast<int>(result_.phases.size()) - 1;
   }
 
-  int add_stage(int part, Stage stage) {
-    std::vector<Stage>& stages = result_.parts[part].kernel.stages;
+  int add_stage(int phase, Stage stage) {
+    std::vector<Stage>& stages = result_.phases[phase].kernel.stages;
     stages.push_back(std::move(stage));
     return static_cast<int>(stages.size()) - 1;
   }
 
-  int input_in(int part, Home home) {
-    auto& [kernel, inputs, outputs, window] = result_.parts[part];
+  int input_in(int phase, Home home) {
+    auto& [kernel, inputs, outputs, window] = result_.phases[phase];
     const auto slot = std::ranges::find(inputs, home) - inputs.begin();
     if (slot == std::ssize(inputs)) {
       inputs.push_back(home);
@@ -142,15 +143,15 @@ class Splitter {
     return static_cast<int>(slot);
   }
 
-  void add_output(int part, int stage, Operand output, Home home) {
-    auto& [kernel, inputs, outputs, window] = result_.parts[part];
+  void add_output(int phase, int stage, Operand output, Home home) {
+    auto& [kernel, inputs, outputs, window] = result_.phases[phase];
     kernel.stages[stage].output = static_cast<int>(outputs.size());
     kernel.stages[stage].out_dtype = output.dtype;
     kernel.outputs.push_back(std::move(output));
     outputs.push_back(home);
   }
 
-  Home add_scratch(int part, int stage, DType type, const Stage& source) {
+  Home add_scratch(int phase, int stage, DType type, const Stage& source) {
     Operand array{.name = source.name, .dtype = type};
     for (const int axis : kernel_.domain_of(source).kept()) {
       array.axes.push_back({axis, kernel_.shape[axis]});
@@ -158,33 +159,34 @@ class Splitter {
     array.layout = row_major_layout(array.axes.size());
     const Home home{Home::Kind::kScratch, result_.scratch.size()};
     result_.scratch.push_back(array);
-    add_output(part, stage, std::move(array), home);
+    add_output(phase, stage, std::move(array), home);
     return home;
   }
 
-  /// Where an op's value, or a field of its state, waits for later parts.
+  /// Where an op's value, or a field of its state, waits for later phases.
   Home scratch_of(const Expr& reference) {
     const std::pair key(reference.stage, reference.kind == kField ? reference.slot : -1);
     if (const auto known = scratch_.find(key); known != scratch_.end()) return known->second;
-    const int part = assignment_.part_of[reference.stage];
+    const int phase = assignment_.phase_of[reference.stage];
     const int copy =
-        add_stage(part, {.kind = StageKind::kPerResult, .finish = node_in(part, reference)});
-    return scratch_[key] = add_scratch(part, copy, reference.type, kernel_.stages[reference.stage]);
+        add_stage(phase, {.kind = StageKind::kPerResult, .finish = node_in(phase, reference)});
+    return scratch_[key] =
+               add_scratch(phase, copy, reference.type, kernel_.stages[reference.stage]);
   }
 
-  Expr node_in(int part, Expr node) {
+  Expr node_in(int phase, Expr node) {
     if (node.kind == kInput || node.kind == kAt) {
-      node.slot = input_in(part, {Home::Kind::kInput, static_cast<size_t>(node.slot)});
+      node.slot = input_in(phase, {Home::Kind::kInput, static_cast<size_t>(node.slot)});
     } else if (is_reference(node)) {
-      if (kernel_.stages[node.stage].has_op() && assignment_.part_of[node.stage] != part) {
-        return {.kind = kInput, .type = node.type, .slot = input_in(part, scratch_of(node))};
+      if (kernel_.stages[node.stage].has_op() && assignment_.phase_of[node.stage] != phase) {
+        return {.kind = kInput, .type = node.type, .slot = input_in(phase, scratch_of(node))};
       }
-      node.stage = stage_in(part, node.stage);
+      node.stage = stage_in(phase, node.stage);
     }
     return node;
   }
 
-  /// Outside an op, `index` and `count` go by the kernel's axes, which need not be the part's.
+  /// Outside an op, `index` and `count` go by the kernel's axes, which need not be the phase's.
   Expr spelt_out(const Expr& node) const {
     if (node.kind != kIndex && node.kind != kCount) return node;
     Expr total{.type = DType::kI64, .integer = node.kind == kCount ? 1 : 0};
@@ -200,36 +202,36 @@ class Splitter {
     return total;
   }
 
-  /// The stage's place in the part. What it reads is added first.
-  int stage_in(int part, int source) {
-    if (const auto known = places_.find({part, source}); known != places_.end()) {
+  /// The stage's place in the phase. What it reads is added first.
+  int stage_in(int phase, int source) {
+    if (const auto known = places_.find({phase, source}); known != places_.end()) {
       return known->second;
     }
     Stage stage = kernel_.stages[source];
-    const std::vector<int>& reduced = assignment_.domains[part].axes;
+    const std::vector<int>& reduced = assignment_.domains[phase].axes;
     const auto spell_out = [&](const Expr& node) { return spelt_out(node); };
-    if (assignment_.part_of[source] != part) stage.at.clear();
+    if (assignment_.phase_of[source] != phase) stage.at.clear();
     for (Expr& subscript : stage.at) subscript = with_nodes(subscript, spell_out);
     if (!stage.has_op()) {
       const std::vector<int> own = kernel_.domain_of(stage).along;
       const bool varies = std::ranges::find_first_of(own, reduced) != own.end();
-      const bool is_whole = own == assignment_.domains[part].along && !has_ops(part);
+      const bool is_whole = own == assignment_.domains[phase].along && !has_ops(phase);
       stage.kind = varies || is_whole ? StageKind::kPerElement : StageKind::kPerResult;
       if (reduced != kernel_.axes || reduced.empty()) stage.rewrite(spell_out);
     }
     if (stage.has_op() && kernel_.domain_of(stage).axes != reduced) {
-      count_within_window(stage, result_.parts[part].window);
+      count_within_window(stage, result_.phases[phase].window);
     }
     const auto is_own_field = [&](const Expr& node) {
       return node.kind == kField && node.stage == source;
     };
     constexpr int kItself = -1;
     stage.rewrite([&](Expr node) {
-      if (!is_own_field(node)) return node_in(part, std::move(node));
+      if (!is_own_field(node)) return node_in(phase, std::move(node));
       node.stage = kItself;
       return node;
     });
-    const int place = static_cast<int>(result_.parts[part].kernel.stages.size());
+    const int place = static_cast<int>(result_.phases[phase].kernel.stages.size());
     stage.rewrite([&](Expr node) {
       if (node.stage == kItself) node.stage = place;
       return node;
@@ -239,67 +241,67 @@ class Splitter {
     else
       stage.own = kernel_.domain_of(stage);
     stage.output = -1;
-    return places_[{part, source}] = add_stage(part, std::move(stage));
+    return places_[{phase, source}] = add_stage(phase, std::move(stage));
   }
 
-  bool has_ops(int part) const {
+  bool has_ops(int phase) const {
     return std::ranges::any_of(std::views::iota(size_t{0}, kernel_.stages.size()), [&](size_t i) {
-      return kernel_.stages[i].has_op() && assignment_.part_of[i] == part;
+      return kernel_.stages[i].has_op() && assignment_.phase_of[i] == phase;
     });
   }
 
-  /// Gives the part a window that holds all that subscripts read of the input, if it can.
+  /// Gives the phase a window that holds all that subscripts read of the input, if it can.
   bool keep_to_windows(int place, int input) {
-    Part& part = result_.parts[place];
+    Phase& phase = result_.phases[place];
     const std::optional<std::vector<int>> axes = window_of_subscripts(kernel_, input);
-    if (!axes || (has_ops(place) && !std::ranges::includes(part.kernel.axes, *axes))) return false;
+    if (!axes || (has_ops(place) && !std::ranges::includes(phase.kernel.axes, *axes))) return false;
     const int size = window_size(kernel_, *axes);
-    if (!assignment_.windows.contains(place)) part.window = std::max(part.window, size);
-    return part.window >= size;
+    if (!assignment_.windows.contains(place)) phase.window = std::max(phase.window, size);
+    return phase.window >= size;
   }
 
-  /// An output that would replace an input too early waits in scratch, for a last part to copy it.
+  /// An output that would replace an input too early waits in scratch, for a last phase to copy it.
   void store(int source) {
     const Stage& stage = kernel_.stages[source];
-    int part = assignment_.part_of[source];
-    int place = stage_in(part, source);
+    int phase = assignment_.phase_of[source];
+    int place = stage_in(phase, source);
     Operand output = kernel_.outputs[stage.output];
     const Home replaced{Home::Kind::kInput, static_cast<size_t>(output.may_alias)};
-    const auto reads_it = [&](const Part& later) {
+    const auto reads_it = [&](const Phase& later) {
       return std::ranges::count(later.inputs, replaced) != 0;
     };
-    if (std::ranges::any_of(result_.parts | std::views::drop(part + 1), reads_it) ||
+    if (std::ranges::any_of(result_.phases | std::views::drop(phase + 1), reads_it) ||
         (is_replaced_under_subscripts(kernel_, output) &&
-         !keep_to_windows(part, output.may_alias))) {
-      const Home waiting = add_scratch(part, place, output.dtype, stage);
-      part = add_part({kernel_.domain_of(stage).kept(), {}});
-      const Expr value{.kind = kInput, .type = output.dtype, .slot = input_in(part, waiting)};
-      place = add_stage(part, {.kind = StageKind::kPerElement, .finish = value});
+         !keep_to_windows(phase, output.may_alias))) {
+      const Home waiting = add_scratch(phase, place, output.dtype, stage);
+      phase = add_phase({kernel_.domain_of(stage).kept(), {}});
+      const Expr value{.kind = kInput, .type = output.dtype, .slot = input_in(phase, waiting)};
+      place = add_stage(phase, {.kind = StageKind::kPerElement, .finish = value});
     }
-    const std::vector<Home>& inputs = result_.parts[part].inputs;
+    const std::vector<Home>& inputs = result_.phases[phase].inputs;
     const auto slot = std::ranges::find(inputs, replaced) - inputs.begin();
     output.may_alias = slot == std::ssize(inputs) ? -1 : static_cast<int>(slot);
-    add_output(part, place, std::move(output),
+    add_output(phase, place, std::move(output),
                {Home::Kind::kOutput, static_cast<size_t>(stage.output)});
   }
 
   const Kernel& kernel_;
   const Assignment assignment_;
-  Parts result_;
-  std::map<std::pair<int, int>, int> places_;    ///< By part and stage.
+  Phases result_;
+  std::map<std::pair<int, int>, int> places_;    ///< By phase and stage.
   std::map<std::pair<int, int>, Home> scratch_;  ///< By stage and field.
 };
 
 }  // namespace
 
-Parts parts_of(const Kernel& kernel) {
+Phases phases_of(const Kernel& kernel) {
   const auto must_wait = [&](const Operand& output) {
     return is_replaced_under_subscripts(kernel, output);
   };
   if (kernel.has_own_domains() || std::ranges::any_of(kernel.outputs, must_wait)) {
     return Splitter(kernel).run();
   }
-  Part whole{kernel};
+  Phase whole{kernel};
   for (size_t i = 0; i < kernel.inputs.size(); ++i) whole.inputs.push_back({Home::Kind::kInput, i});
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     whole.outputs.push_back({Home::Kind::kOutput, i});

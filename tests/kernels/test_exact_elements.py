@@ -1,5 +1,6 @@
 """Conversions and divisions take short cuts, yet must give exactly NumPy's bits."""
 
+import os
 from typing import Any
 
 import ml_dtypes  # type: ignore[import-not-found, unused-ignore]
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 # With no conversions in hardware, with the fnuz kind, in wave32, and with OCP's kind.
-TARGETS = ("gfx90a", "gfx942", "gfx1100", "gfx1201")
+TARGETS = ["gfx90a", "gfx942", "gfx1100", "gfx1201"]
+if "FOLDSMITH_COMGR_LIBRARY" in os.environ:  # "./dev comgr3" sets it. gfx950 converts to bf16 too.
+    TARGETS.append("gfx950")
 FLOATS = {
     "bf16": ml_dtypes.bfloat16,
     "f8e4m3fn": ml_dtypes.float8_e4m3fn,

@@ -132,6 +132,7 @@ KERNELS = (
     RowKernel("log_softmax", lambda x: {"y": np.log(shares(np.exp(x)))}, takes_vocabulary=True),
     RowKernel("cross_entropy", cross_entropy, takes_vocabulary=True),
     RowKernel("causal_softmax", causal_softmax),
+    RowKernel("silu_mul", lambda gate, up: {"y": gate * sigmoid(gate) * up}),
     RowKernel("rms_norm_dx", rms_norm_dx, "rms_norm_backward"),
     RowKernel("layer_norm_dx", layer_norm_dx, "layer_norm_backward"),
     RowKernel("softmax_backward", lambda dy, y: {"dx": y * (dy - mean(dy * y) * y.shape[1])}),

@@ -155,4 +155,16 @@ def run(targets: Sequence[str], jobs: int) -> str:
         )
         for r in results
     ]
-    return f"{goal_table(goals(results, targets))}\n{table(header, rows)}"
+    print(table(header, rows))
+
+    def cell(r: Result) -> str:
+        return f"{r.instructions:.2f}; {r.shares(r.ours):.1f} ({r.shares(r.peer):.1f})"
+
+    brief = table(
+        ["instructions over rocPRIM's; busiest workgroup in CU shares (its)", *targets],
+        (
+            [f"{c.name}, {c.mebibytes} MiB", *(cell(r) for r in results if r.case.name == c.name)]
+            for c in CASES
+        ),
+    )
+    return f"{goal_table(goals(results, targets))}\n{brief}"

@@ -106,6 +106,21 @@ def test_elements_outside_every_segment_are_zeros_or_what_the_caller_had(lib, de
     assert shifted([2, 4], y=-ramp(8)) == [-1, -2, 103, 104, -5, -6, -7, -8]
 
 
+def test_places_that_no_subscript_names_are_zeros_or_what_the_caller_had():
+    spec = """
+[kernel.put]
+dtype = "i32"
+shape = ["n"]
+axes = []
+inputs = ["x", "slot"]
+outputs.y = { each = "x", out_dtype = "i32", shape = [4], at = ["slot"] }
+"""
+    put = foldsmith.build(text=spec, targets="gfx942").put
+    assert put(ramp(4), ramp(4) - 1).tolist() == [1, 2, 3, 4]
+    assert put(ramp(2), np.int32([2, -1])).tolist() == [0, 0, 1, 0]
+    assert put(ramp(2), np.int32([2, -1]), y=-ramp(4)).tolist() == [-1, -2, 1, -4]
+
+
 def test_the_gaps_of_a_new_output_are_zeros(lib):
     foldsmith.to_device(ramp(128))  # Leaves its values in a block that will be used again.
     a, _ = lib.pair(DeviceArray(ramp(3, 4)), a0=8, a1=2)

@@ -94,7 +94,8 @@ std::string restore(std::string_view value, std::span<const Offset> places,
                     std::string_view source) {
   std::string text(value);
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '?' && source.at(places[i]) != '\\') text[i] = source[places[i]];
+    const Offset at = places[i];
+    if (text[i] == '?' && at < source.size() && source[at] != '\\') text[i] = source[at];
   }
   return text;
 }

@@ -11,7 +11,14 @@ source:
   path: ../..
 
 build:
-  script: python -m pip install . --no-deps --no-build-isolation
+  script:
+    - CMAKE_GENERATOR=Ninja python -m pip install . --no-deps --no-build-isolation
+    - cd "$SP_DIR/foldsmith"
+    - patchelf --remove-rpath _native*.so lib/libfoldsmith_hip_search.so
+    - patchelf --force-rpath --set-rpath '$ORIGIN/../lib:$ORIGIN/../../../..' bin/foldsmith lib/libfoldsmith_sim.so
+  # It would count the way to PREFIX/lib as if site-packages were not inside lib/python3.N.
+  dynamic_linking:
+    binary_relocation: false
   python:
     version_independent: true
     entry_points: [foldsmith = foldsmith._tool:main]
@@ -23,6 +30,7 @@ requirements:
     - ${{ stdlib("c") }}
     - cmake
     - ninja
+    - patchelf
   host:
     - dlpack >=1.3
     - fmt

@@ -5,6 +5,7 @@ checked apart, which takes a fraction of the time.
 """
 
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -63,13 +64,28 @@ class FromGit(Sandbox):
             self.pip_install("--no-build-isolation", *options, url, PATH=path)
         )
 
-    @pytest.mark.slow
-    def test_the_systems_compiler_accepts_the_sources(self):
+
+class SystemCompiler(Sandbox):
+    def compile_units(self, folder, *options):
         units = json.loads((BUILD / "compile_commands.json").read_text())
-        folders = tuple(f"{BUILD}/{folder}/" for folder in ("tool", "runtime"))
-        units = [unit for unit in units if str(BUILD / unit["output"]).startswith(folders)]
+        units = [unit for unit in units if (BUILD / unit["output"]).is_relative_to(BUILD / folder)]
         self.assertTrue(units)
         for unit in units:
             flags = shlex.split(unit["command"])[1:]
             flags = [flag for flag in flags[: flags.index("-o")] if flag != "-Werror"]
-            self.call(self.program("g++"), *flags, "-fsyntax-only", unit["file"])
+            self.call(self.program("g++"), *flags, *options, unit["file"])
+
+    def exported(self, file):
+        symbols = self.call(self.program("readelf"), "--wide", "--syms", file)
+        return set(re.findall(r"FUNC +GLOBAL +DEFAULT +\d+ (\w+)", symbols))
+
+    @pytest.mark.slow
+    def test_it_accepts_the_sources(self):
+        for folder in ("runtime", "tool"):
+            self.compile_units(folder, "-fsyntax-only")
+
+    def test_it_exports_the_same_calls_from_the_simulator(self):
+        self.compile_units("tool/simulator/hip", "-O0", "-c", "-o", "calls.o")
+        expected = self.exported(BUILD / "lib/libfoldsmith_sim.so") - {"_init", "_fini"}
+        self.assertIn("foldsmith_sim_configure", expected)
+        self.assertEqual(self.exported("calls.o"), expected)

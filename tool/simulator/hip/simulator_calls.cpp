@@ -29,6 +29,7 @@ int use_memory(const char* name, const void* pointer, size_t bytes,
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 int foldsmith_sim_configure(const char* devices) {
@@ -103,5 +104,6 @@ int foldsmith_sim_allow_conflicts(void* pointer) {
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 
 }  // namespace foldsmith::sim::hip

@@ -3,9 +3,10 @@ find_package(GTest REQUIRED CONFIG)
 include(CheckSourceCompiles)
 include(GoogleTest)
 
-# Makes the GoogleTest program NAME_test from the sources in the current folder.
+# Makes the GoogleTest program NAME_test from the sources in the current folder. Tests that match one of
+# the patterns after SLOW get the label LABEL_slow, which ./dev test leaves out unless it is given --all.
 function(foldsmith_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "LIBRARIES;SLOW")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_test ${sources})
   foldsmith_unite_folders(${name}_test)
@@ -15,8 +16,12 @@ function(foldsmith_add_tests name)
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                 "${PROJECT_BINARY_DIR}/tests/bin")
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES LABELS ${arg_LABEL})
+  list(JOIN arg_SLOW : slow)
+  set(discovery ${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  gtest_discover_tests(${discovery} TEST_FILTER "*-${slow}" PROPERTIES LABELS ${arg_LABEL})
+  if(slow)
+    gtest_discover_tests(${discovery} TEST_FILTER "${slow}" PROPERTIES LABELS ${arg_LABEL}_slow)
+  endif()
 endfunction()
 
 # Makes the program tests/bin/NAME from MAIN and the SOURCES that it tests, with these SANITIZERS.

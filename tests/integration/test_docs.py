@@ -12,6 +12,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from harness import CMAKE, SOURCE, TOOL, Sandbox, sums
 
 PAGES = sorted({SOURCE / "README.md", *SOURCE.glob("docs/*.md")} - {SOURCE / "docs/tutorial.md"})
@@ -28,6 +29,7 @@ def anchors_of(page):
 
 
 class Docs(Sandbox):
+    @pytest.mark.slow
     def test_shell_examples(self):
         path = f"{TOOL.parent}:{Path(sys.executable).parent}:/usr/bin:/bin"
         ran = 0

@@ -5,6 +5,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from harness import TOOL, Sandbox
 
 TARGETS = ("gfx942", "gfx1100")
@@ -129,6 +130,7 @@ def exact_root(square):
     return math.isqrt(int(square * Fraction(4) ** shift)) / Fraction(2) ** shift
 
 
+@pytest.mark.slow
 class WholeFloatRange(Kernels):
     def build_all(self, op, dtypes):
         shapes = {"rows": "shape = [2, 'n'], axes = 1", "columns": "shape = ['n', 2], axes = 0"}

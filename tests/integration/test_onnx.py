@@ -3,6 +3,7 @@
 import importlib.util
 import unittest
 
+import pytest
 from harness import BUILD
 
 if not importlib.util.find_spec("onnx") or not any(BUILD.glob("python/foldsmith/*.so")):
@@ -12,6 +13,7 @@ from onnx_nodes import FIGURES, PAGE, TARGETS, figures, run_operator
 from onnx_translations import TRANSLATORS
 
 
+@pytest.mark.slow
 class Nodes(unittest.TestCase):
     def test_none_fails_and_the_page_says_so(self):
         # Operators take the wave sizes in turn; onnx_nodes.py runs each on both.

@@ -7,5 +7,7 @@ target_compile_definitions(kernel_harness PRIVATE
                            FOLDSMITH_TEST_CACHE="${PROJECT_BINARY_DIR}/tests/cache")
 target_compile_options(kernel_harness PRIVATE -O1)
 
-foldsmith_add_tests(kernels LABEL kernels LIBRARIES kernel_harness)
+foldsmith_add_tests(kernels LABEL kernels LIBRARIES kernel_harness
+                    SLOW Kernels/Example.* Kernels/Matrix.* Kernels/OtherTarget.* *Mutants*
+                         Dispatch.EveryOrder*)
 add_subdirectory(slow)

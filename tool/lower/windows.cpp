@@ -47,7 +47,8 @@ int window_size(const Kernel& kernel, const std::vector<int>& axes) {
   int64_t size = 1;
   for (const int axis : axes) {
     const Size extent = kernel.shape[axis];
-    if (extent.is_named() || extent.fixed > most || (size *= extent.fixed) > most) return 0;
+    if (extent.is_named() || extent.fixed > most || size * extent.fixed > most) return 0;
+    size *= extent.fixed;
   }
   const bool is_even =
       kernel.shape.back().fixed > 1 && std::has_single_bit(static_cast<uint64_t>(size));

@@ -27,7 +27,7 @@ constexpr size_t kGuardBytes = 64;
 
 /// The name under which the simulator would make the same device.
 std::string simulated_name(const Device& device) {
-  const std::string name = std::string(kSimulatorPrefix) + device.architecture();
+  std::string name = std::string(kSimulatorPrefix) + device.architecture();
   const std::optional<Target> target = parse_target(device.architecture());
   if (target && target->typical_units == device.compute_units()) return name;
   return fmt::format("{}@{}", name, device.compute_units());

@@ -36,7 +36,7 @@ std::optional<Reach> moved(std::optional<Reach> position, int64_t by) {
 }
 
 /// The greatest number up to which the type holds all; nothing if no launch can pass that.
-std::optional<int64_t> capacity(DType type, Reach position) {
+std::optional<int64_t> capacity(DType type, const Reach& position) {
   if (is_integer(type) && size_of(type) < 8) {
     // What is negative wraps to the top of an unsigned type, where no real position may lie.
     const int64_t reserved =

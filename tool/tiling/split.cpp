@@ -27,7 +27,7 @@ Formula parts_to_fill(const Planner& planner, const Function& function, const Fo
   const Formula gatherers =
       work.is_one_trip() ? 1 << kUsualBlockBits : power_of_two(function.tiling.along_bits);
   Formula to_fill = min(divide_up(Formula::compute_units() * per_unit, tiles),
-                              min(affordable, gatherers * fs::kPartChain));
+                        min(affordable, gatherers * fs::kPartChain));
   if (always) return to_fill;
   // A launch costs about 4 us, in which one CU moves a few hundred KiB. Before several of them,
   // three CUs in four are enough to keep the memory busy.

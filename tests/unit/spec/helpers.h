@@ -11,7 +11,7 @@ namespace foldsmith {
 
 /// The kernel that these lines describe. Checks on the way that its definition reads back.
 inline Kernel kernel_of(const std::string& lines) {
-  const Kernel kernel = parse_spec("[kernel.k]\n" + lines, "s.toml").kernels.at(0);
+  Kernel kernel = parse_spec("[kernel.k]\n" + lines, "s.toml").kernels.at(0);
   EXPECT_TRUE(parse_definition(kernel.definition) == kernel) << kernel.definition;
   return kernel;
 }

@@ -64,7 +64,7 @@ struct Launched {
   }
 
   Target target;
-  Plan plan;
+  JoinedPlan plan;
   Dims dims;
 };
 

@@ -22,9 +22,9 @@ int64_t walking_depth(const Function& function, int64_t batches, int64_t team_bi
 
 /// In a team that gathers so many parts.
 int64_t gathering_depth(const Function& function, int64_t parts, int64_t team_bits) {
-  const int64_t each = up(parts, int64_t{1} << team_bits);
-  const bool chains = function.split.chains_parts && each > fs::kPartChain;
-  return (chains ? fs::kPartChain + up(each, fs::kPartChain) : each) + team_bits;
+  const int64_t per_lane = up(parts, int64_t{1} << team_bits);
+  const bool chains = function.split.chains_parts && per_lane > fs::kPartChain;
+  return (chains ? fs::kPartChain + up(per_lane, fs::kPartChain) : per_lane) + team_bits;
 }
 
 /// As templates/kernels/walked.h and held.h arrange them.

@@ -6,9 +6,7 @@
 
 namespace foldsmith {
 
-size_t offsets_input(const Kernel& kernel) {
-  return std::ranges::find_if(kernel.inputs, is_offsets) - kernel.inputs.begin();
-}
+size_t offsets_input(const Kernel& kernel) { return offsets_of(kernel) - kernel.inputs.data(); }
 
 std::vector<Segment> segments_of(const Bytes& offsets, DType type, int64_t extent) {
   const size_t size = size_of(type);

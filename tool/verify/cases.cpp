@@ -81,7 +81,7 @@ class CaseChooser {
     add(options_.compute_units, *shape, kAllPatterns);
     // A failure's command names only its shape, so this has all the data that any shape may get.
     add_late_draws(options_.compute_units, *shape, kAllPatterns);
-    if (shape->cost > kMedium) add(options_.compute_units, *shape, {Pattern::kMixed, kLateDraw});
+    add(options_.compute_units, *shape, {Pattern::kMixed, kLateDraw});
     cover_data(options_.compute_units, *shape);
     return std::move(plan_);
   }
@@ -274,9 +274,14 @@ class CaseChooser {
   void cover_data_and_axes() {
     const Surveyed& setting =
         *std::ranges::find(settings_, options_.compute_units, &Surveyed::units);
+    const auto has_results = [&](const Shape& shape) {
+      if (shape.elements == 0 || !has_segments(kernel_)) return shape.elements > 0;
+      const Size count = segment_count(kernel_);
+      return !count.is_named() || shape.dims[count.dim] > 0;
+    };
     std::vector<Shape> shapes;
     for (const auto& [variant, list] : setting.survey.shapes) {
-      std::ranges::copy_if(list, std::back_inserter(shapes), &Shape::elements);
+      std::ranges::copy_if(list, std::back_inserter(shapes), has_results);
     }
     if (shapes.empty()) return;
     std::ranges::stable_sort(shapes, {}, &Shape::cost);
@@ -348,6 +353,10 @@ class CaseChooser {
       if (!shape) continue;
       const bool goes_far = options_.goes_far && shape->dims[dim] > 1 << 16;
       if (shape->cost > (goes_far ? options_.max_elements / 3 : modest)) continue;
+      if (Sizes(kernel_, shape->dims).rows > 2 * std::ssize(patterns_)) {
+        add(setting.units, *shape, {Pattern::kMixed, kLateDraw});
+        return;
+      }
       if (!has_rare_values(patterns_.front())) add(setting.units, *shape, 1);
       return add_late_draws(setting.units, *shape, shape->cost <= kLarge / 2 ? kAllPatterns : 1);
     }

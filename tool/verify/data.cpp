@@ -22,10 +22,9 @@ bool is_among(Pattern pattern, std::initializer_list<Pattern> patterns) {
 
 /// Most patterns are made for what is folded. A weight must differ from place to place.
 Pattern pattern_for_role(Pattern pattern, const Role& role, bool is_whole) {
-  const bool suits = is_whole
-                         ? role.is_folded || is_among(pattern, {kPeaks, kVoids, kOffset, kScaled})
-                         : role.is_folded && is_among(pattern, {kBalanced, kSigns, kHoles});
-  const bool suits_all = is_among(pattern, {kSpread, kUniform, kAwkward, kConstant});
+  const bool suits = is_whole ? role.is_folded || is_among(pattern, {kPeaks, kVoids, kScaled})
+                              : role.is_folded && is_among(pattern, {kBalanced, kSigns, kHoles});
+  const bool suits_all = is_among(pattern, {kSpread, kUniform, kAwkward, kConstant, kOffset});
   return suits || suits_all || !role.limits.empty() ? pattern : kPositive;
 }
 
@@ -120,7 +119,7 @@ Problem make_problem(const Kernel& kernel, Sizes sizes, Pattern pattern, uint64_
   std::set<int64_t> cuts;
   if (has_segments(kernel)) {
     const size_t offsets = offsets_input(kernel);
-    inputs[offsets] = draw_offsets(kernel, sizes, pattern, mix(seed, offsets + 1));
+    inputs[offsets] = draw_offsets(kernel, sizes, {pattern, draw}, mix(seed, offsets + 1));
     for (const Segment& segment :
          segments_of(inputs[offsets], kernel.inputs[offsets].dtype, sizes.count)) {
       cuts.insert({segment.begin, segment.begin + segment.length});

@@ -73,13 +73,13 @@ void spoil(Offsets& offsets, int64_t extent, DType type, Random& random) {
 
 }  // namespace
 
-Bytes draw_offsets(const Kernel& kernel, const Sizes& sizes, Pattern pattern, uint64_t seed) {
+Bytes draw_offsets(const Kernel& kernel, const Sizes& sizes, Data data, uint64_t seed) {
   const DType type = kernel.inputs[offsets_input(kernel)].dtype;
   const int64_t extent = std::min(sizes.count, highest(type).integer());
   const auto count = static_cast<size_t>(sizes.inputs[offsets_input(kernel)].elements - 1);
   Random random(seed);
   Offsets offsets;
-  if (pattern == Pattern::kUniform) {
+  if (data.pattern == Pattern::kUniform || data.draw == kLateDraw) {
     offsets = draw_ascending(Lengths::kRandom, count, 0, extent, random);
   } else {
     const auto lengths = static_cast<Lengths>(random.between(0, static_cast<int>(Lengths::kTiny)));

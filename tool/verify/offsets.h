@@ -1,12 +1,14 @@
 #pragma once
 
-#include "tool/verify/data.h"
+#include "tool/arrays/problem.h"
+#include "tool/verify/patterns.h"
 
 namespace foldsmith::verify {
 
 /// The offsets of a kernel with segments. Uniform data gets valid offsets, at random places over
 /// the whole axis. Other data gets even, tiny, huge, skewed or mostly empty segments, which may
-/// leave the ends out, pass them, or decrease.
-Bytes draw_offsets(const Kernel& kernel, const Sizes& sizes, Pattern pattern, uint64_t seed);
+/// leave the ends out, pass them, or decrease; but not in the late draw, whose telling values lie
+/// at the end.
+Bytes draw_offsets(const Kernel& kernel, const Sizes& sizes, Data data, uint64_t seed);
 
 }  // namespace foldsmith::verify

@@ -18,8 +18,8 @@ std::vector<Pattern> most_telling(const Stage& stage) {
   const OpInfo& op = info_of(stage.op);
   if (op.reducer == Reducer::kCustom) return {kSpikes, kUniform, kSigns};
   if (op.yield == Yield::kCount || op.reducer == Reducer::kBitXor) return {kUniform};
-  if (op.takes_correction) return {kSpikes, kOffset, kScaled, kLevel};
-  if (op.term == Term::kSquare) return {kBalanced, kSpikes, kScaled};
+  if (op.reducer == Reducer::kMoments) return {kSpikes, kOffset, kScaled, kLevel};
+  if (op.term == Term::kSquare || op.op == Op::kMean) return {kBalanced, kSpikes, kScaled};
   if (op.reducer == Reducer::kProduct) return {kSigns};
   if (op.reducer == Reducer::kBitAnd) return {kHoles};
   if (op.reducer == Reducer::kMin || op.reducer == Reducer::kArgMin) return {kHoles, kSpikes};
@@ -40,6 +40,7 @@ int draws_of(const Kernel& kernel, Pattern pattern) {
   switch (pattern) {
     case kOffset:
       return 2;
+    case kScaled:
     case kAwkward:
       return 3;
     case kThresholds:

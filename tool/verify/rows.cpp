@@ -12,6 +12,8 @@ using enum Pattern;
 constexpr int64_t kPaletteSize = 2048;
 /// A balanced row's sum stays about this near to 0, where even bf16 tells whole numbers apart.
 constexpr int64_t kBalance = 100;
+/// How near to a row's end the rare values of the late draw lie.
+constexpr int64_t kLateLength = 200;
 
 /// Tails and first elements are where reductions go wrong most.
 int64_t telling_place(int64_t count, Random& random) {
@@ -108,7 +110,7 @@ void RowDrawer::put_code(int64_t place, Code code) {
 
 int64_t RowDrawer::rare_place(Random& random) const {
   if (request_.data.draw != kLateDraw) return telling_place(count_, random);
-  return count_ - random.between(1, std::min<int64_t>(count_, 200));
+  return count_ - random.between(1, std::min(count_, kLateLength));
 }
 
 void RowDrawer::draw_pattern(Random& places) {
@@ -128,6 +130,10 @@ void RowDrawer::draw_common(Random& places) {
   for (int64_t i = 0; i < count_; ++i) put_code(i, is_level ? constant : random_.pick(palette_));
   if (!has_rare_values(pattern_)) return;
   const bool is_sure = is_first() && request_.data.draw == kLateDraw && pattern_ != kAwkward;
+  // A few spikes would hardly move the mean of a long row.
+  for (int64_t i = 1; is_sure && pattern_ == kSpikes && i <= std::min(count_ / 64, kLateLength);
+       ++i)
+    put(count_ - i, whole(type_, 10));
   for (int rare = is_sure ? 10 : places.pick(std::array{0, 1, 1, 2, 2, 3, 4, 6}); rare > 0;
        --rare) {
     put(rare_place(places), rare_value(type_, pattern_, random_));
@@ -176,11 +182,13 @@ void RowDrawer::draw_voids() {
   }
 }
 
-/// Half the rows have one size throughout. The others are a few runs, some of them zeros.
+/// Half the rows have one size throughout. The others are a few runs, some of them zeros. Two
+/// rows in eight lie at the type's greatest value and among its denormals.
 void RowDrawer::draw_scaled() {
   const int64_t run = random_.one_in(2) ? count_ : random_.between((count_ + 7) / 8, count_);
-  const int exponent = any_exponent(type_, random_);
   const int most = std::ilogb(format_of(type_).max);
+  const std::array ends = {most, std::ilogb(format_of(type_).min_normal()) - 2};
+  const int exponent = turn() % 8 < 2 ? ends[turn() % 8] : any_exponent(type_, random_);
   double size = std::ldexp(1, exponent);
   for (int64_t i = 0; i < count_; ++i) {
     if (i > 0 && i % run == 0) {

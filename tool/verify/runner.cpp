@@ -82,6 +82,8 @@ void Runner::run_job(const Job& job, const std::vector<Run>& runs, Stations& sta
       trial->record(*test, exam->coverage, run_case(copies[thread % copies.size()], job, *exam));
     } catch (const std::bad_alloc&) {
       trial->note_lack_of_memory(*test);
+    } catch (const Error& error) {
+      trial->fail(fmt::format("the file allows a launch in which {}", error.what()));
     }
   }
 }

@@ -148,7 +148,7 @@ class Bisection {
   std::set<uint64_t> first_tries() const {
     std::set<double> sizes = {0, 0x1p-40, 0x1p-10, 1, 0x1p5, 0x1p10, 0x1p20, 0x1p40, HUGE_VAL};
     add_literals(*turn_.node, sizes);
-    std::set<uint64_t> ranks;
+    std::set<uint64_t> ranks = {rank_of(lowest(type_)), rank_of(highest(type_))};
     for (const double size : sizes) {
       ranks.insert({rank_of(nearest(type_, size)), rank_of(nearest(type_, -size))});
     }

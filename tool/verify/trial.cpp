@@ -36,7 +36,7 @@ void Trial::record(const Case& test, const Coverage& coverage, std::optional<Fai
 
 void Trial::fail(std::string message) {
   const std::scoped_lock lock(mutex_);
-  report_.failure = Failure{std::move(message)};
+  if (!report_.failure) report_.failure = Failure{std::move(message)};
 }
 
 void Trial::leave_unchecked(std::string what) {

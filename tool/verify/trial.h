@@ -35,7 +35,7 @@ class Trial {
   std::string name() const;
 
   void record(const Case& test, const Coverage& coverage, std::optional<Failure> failure);
-  /// For a kernel that is at fault on every shape.
+  /// For a fault that is found without running a case.
   void fail(std::string message);
   void leave_unchecked(std::string what);
   void note_lack_of_memory(const Case& test);

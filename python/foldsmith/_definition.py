@@ -10,14 +10,29 @@ from collections.abc import Iterator
 from typing import Any
 
 _KERNEL_KEYS = {"shape", "axes", "determinism", "dims", "inputs", "scalars", "segments", "outputs"}
-_INPUT_KEYS = {"dtype", "along", "layout", "strides"}
+_INPUT_KEYS = {"dtype", "along", "shape", "layout", "strides", "default"}
 _EXPRESSION_KEYS = {"map", "finish", "each", "where", "by", "eps"}
 _OUTPUT_KEYS = _EXPRESSION_KEYS | {
     *("op", "state", "correction", "k", "largest", "acc_dtype", "out_dtype"),
-    *("stored", "layout", "strides", "may_alias"),
+    *("stored", "layout", "strides", "may_alias", "along", "axes", "shape", "at"),
 }
-_EXPRESSION = re.compile(r"[\w\s.,()?:+\-*/%&|^~!<>=]*")
+_EXPRESSION = re.compile(r"[\w\s.,()\[\]?:+\-*/%&|^~!<>=]*")
 _NAME = re.compile(r"coord\(-?\d+\)|(?<![\w.])[A-Za-z]\w*")
+
+
+def _subscripted(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Each name that has subscripts, with the outermost level of their text."""
+    innermost = re.compile(r"(\w*)\s*([(\[])([^()\[\]]*)[)\]]")
+    while found := innermost.search(text):
+        if found[2] == "[":
+            yield found[1], [each.strip() for each in found[3].split(",")]
+        text = f"{text[: found.start()]}0{text[found.end() :]}"
+
+
+def _takes_first_coordinate(subscripts: list[str], rank: int, axes: int) -> bool:
+    """Of an array with its own shape, whose last axes match that many others."""
+    place = rank - axes
+    return place >= 0 and subscripts[place : place + 1] in ([], [":"])
 
 
 class Definition:
@@ -29,10 +44,13 @@ class Definition:
         """The name of the first axis, if no result depends on where in it an element is."""
         kernel = self._kernel
         first, *others = kernel["shape"] or [0]
-        if not isinstance(first, str) or 0 in kernel["axes"] or not self._is_understood():
+        if not isinstance(first, str) or not self._is_understood():
             return None
         arrays = [*kernel["inputs"].values(), *kernel["outputs"].values()]
-        others += [stride for array in arrays for stride in array.get("strides", [])]
+        if any(0 in each.get("axes", []) for each in (kernel, *arrays)) or self._addresses_rows():
+            return None
+        for array in arrays:
+            others += array.get("strides", []) + array.get("shape", [])
         if first in others or first == kernel.get("segments", {}).get("count"):
             return None
         telling = {"coord(0)", f"coord(-{len(kernel['shape'])})"}
@@ -41,13 +59,39 @@ class Definition:
         read = {name for text in self._expressions() for name in _NAME.findall(text)}
         return None if read & telling else first
 
+    def updates(self, output: str) -> bool:
+        """Whether it is stored at subscripts, into an array that otherwise keeps its contents."""
+        return "at" in self._kernel["outputs"][output]
+
     def writes_all_of(self, output: str) -> bool:
-        keys = self._kernel["outputs"][output].keys()
-        return self._is_understood() and not ("each" in keys and "segments" in self._kernel)
+        has_gaps = "each" in self._kernel["outputs"][output] and "segments" in self._kernel
+        return self._is_understood() and not has_gaps and not self.updates(output)
+
+    def _addresses_rows(self) -> bool:
+        """Whether a subscript picks a place on the first axis, or stands for the current one."""
+        kernel = self._kernel
+        all_axes = range(len(kernel["shape"]))
+        for name, subscripts in (use for text in self._expressions() for use in _subscripted(text)):
+            array = kernel["inputs"].get(name, {})
+            if "shape" in array:
+                if _takes_first_coordinate(subscripts, len(array["shape"]), len(all_axes)):
+                    return True
+            elif 0 in array.get("along", all_axes) and subscripts[0] != ":":
+                return True
+        for output in kernel["outputs"].values():
+            has_own_axes = "along" in output or "each" in output
+            reduced = output.get("axes", []) if has_own_axes else kernel["axes"]
+            kept = set(output.get("along", all_axes)).difference(reduced)
+            if "at" in output and _takes_first_coordinate(
+                output["at"], len(output["shape"]), len(kept)
+            ):
+                return True
+        return False
 
     def _expressions(self) -> Iterator[str]:
         for output in self._kernel["outputs"].values():
             yield from (output[key] for key in _EXPRESSION_KEYS & output.keys())
+            yield from output.get("at", [])
             for field in output.get("state", {}).values():
                 yield from (field[key] for key in ("identity", "map", "combine"))
 

@@ -27,7 +27,7 @@ class Call:
     def __init__(
         self, family: Family, inputs: Sequence[torch.Tensor], extents: dict[str, Extent]
     ) -> None:
-        """`extents` has those that no input tells."""
+        """`inputs` ends with the outputs that are updated. `extents` has those that none tells."""
         self._family = family
         deciding = family.deciding_input
         fitting = (
@@ -38,7 +38,8 @@ class Call:
         self._device = next((device for device in devices if device.type != "cpu"), devices[0])
         # The axes that stand for each dim: one, unless it is the folded extent.
         self._axes: dict[str, Sequence[Extent]] = {name: [n] for name, n in extents.items()}
-        for operand, tensor in zip(self._kernel.inputs, inputs, strict=True):
+        operands = self._kernel.inputs + [self._kernel.outputs[i] for i in family.updated]
+        for operand, tensor in zip(operands, inputs, strict=True):
             self._read(operand, tensor)
 
     def _read(self, operand: Operand, tensor: torch.Tensor) -> None:

@@ -58,6 +58,12 @@ class Family:
         return extents.pop() if len(extents) == 1 else None
 
     @cached_property
+    def updated(self) -> list[int]:
+        """The outputs with `at`, such as a cache."""
+        outputs = enumerate(self.kernels[0].outputs)
+        return [i for i, x in outputs if any(each.updates(x.name) for each in self._definitions)]
+
+    @cached_property
     def launch(self) -> Callable[..., Any]:
         """Takes a value for each of `parameters`. Gives the one output, or a list of them."""
         _, outputs, _, dims = self.kernels[0].names

@@ -4,11 +4,10 @@ import functools
 import re
 import textwrap
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from foldsmith._family import Family, python_names
-from foldsmith._signature import Kernel
 
 
 class _Annotation(str):
@@ -42,14 +41,17 @@ def _without_default_bounds(definition: str) -> str:
     return re.sub(r"(?m)^dims\.\w+ = \{ (min = 0 )?\}\n", "", text)
 
 
-def _descriptions(kernels: Sequence[Kernel]) -> list[tuple[str, str]]:
+def _descriptions(family: Family) -> list[tuple[str, str]]:
     """An annotation and a remark for each input, output, scalar and dim, and for the stream."""
+    kernels = family.kernels
     first = kernels[0]
     described = []
     for i, operand in enumerate(first.operands):
         remark = operand.placement
         if i >= len(first.inputs):
             remark += "; an output, which is allocated unless it is given"
+        if i - len(first.inputs) in family.updated:
+            remark += "; what is not written keeps its contents"
         if operand.may_alias:
             remark += f"; it may be {operand.may_alias}"
         dtypes = _either(kernel.operands[i].dtype for kernel in kernels)
@@ -81,7 +83,7 @@ def make_function(family: Family) -> Callable[..., Any]:
     exec(f"def {function_name}({parameters}): return {body}", scope)
     function: Callable[..., Any] = scope[function_name]
 
-    described = dict(zip(names, _descriptions(kernels), strict=True))
+    described = dict(zip(names, _descriptions(family), strict=True))
     shown = [*inputs, *scalars, *optional]
     result = described[outputs[0]][0] if len(outputs) == 1 else f"({', '.join(outputs)})"
     annotations = {each: described[each][0] for each in shown} | {"return": result}

@@ -26,21 +26,38 @@ class Form:
 
     @property
     def returned(self) -> list[int]:
-        return [i for i in range(len(self.family.kernels[0].outputs)) if i not in self.in_place]
+        outputs = range(len(self.family.kernels[0].outputs))
+        return [i for i in outputs if i not in self.in_place and i not in self.family.updated]
+
+    @property
+    def tensors(self) -> list[str]:
+        """The first arguments: the inputs, and then the outputs that are updated."""
+        inputs, outputs, _, _ = self.family.parts
+        return inputs + [outputs[i] for i in self.family.updated]
+
+    @property
+    def mutated(self) -> list[int]:
+        """Places among `tensors`."""
+        inputs = len(self.family.kernels[0].inputs)
+        return [*self.in_place.values(), *range(inputs, len(self.tensors))]
 
     @property
     def extents(self) -> list[int]:
-        """The dims that follow the scalars as arguments, since no input tells them."""
+        """The dims that follow the scalars as arguments, since no tensor tells them."""
         first = self.family.kernels[0]
-        dims = enumerate(first.dims)
-        return [i for i, dim in dims if not dim.is_stride and not first.is_in_an_input(dim)]
+        told = {size.dim for i in self.family.updated for size in first.outputs[i].shape}
+        return [
+            i
+            for i, dim in enumerate(first.dims)
+            if not (dim.is_stride or first.is_in_an_input(dim) or dim.name in told)
+        ]
 
     @property
     def schema(self) -> str:
-        inputs, outputs, scalars, dims = self.family.parts
+        _, outputs, scalars, dims = self.family.parts
         parameters = [
-            f"Tensor(a{i}!) {name}" if i in self.in_place.values() else f"Tensor {name}"
-            for i, name in enumerate(inputs)
+            f"Tensor(a{i}!) {name}" if i in self.mutated else f"Tensor {name}"
+            for i, name in enumerate(self.tensors)
         ]
         for i, name in enumerate(scalars):
             kinds = {_SCALAR_TYPES.get(k.scalars[i].dtype, "SymInt") for k in self.family.kernels}
@@ -59,12 +76,11 @@ class Form:
         """The op on real tensors. It is generated, so that a call runs one line of Python."""
         inputs, outputs, scalars, dims = self.family.parts
         extents = [dims[i] for i in self.extents]
+        given = {i: inputs[replaced] for i, replaced in self.in_place.items()}
+        given |= {i: outputs[i] for i in self.family.updated}
         arguments = [
             *inputs,
-            *(
-                inputs[self.in_place[i]] if i in self.in_place else None
-                for i in range(len(outputs))
-            ),
+            *map(given.get, range(len(outputs))),
             *scalars,
             *(name if name in extents else None for name in dims),
             None,
@@ -75,7 +91,7 @@ class Form:
         ]
         scope: dict[str, Any] = {"_launch": self.family.launch}
         exec(
-            f"def _run({', '.join([*inputs, *scalars, *extents])}):\n"
+            f"def _run({', '.join([*self.tensors, *scalars, *extents])}):\n"
             f"    {', '.join(outputs)} = _launch({', '.join(map(str, arguments))})\n"
             f"    return {', '.join(results)}",
             scope,
@@ -91,7 +107,9 @@ def forms_of(family: Family) -> list[Form]:
     in_place: dict[int, int] = {}
     for i, outputs in enumerate(zip(*(kernel.outputs for kernel in family.kernels), strict=True)):
         alias, *others = {output.may_alias for output in outputs}
-        if alias is not None and not others and inputs.index(alias) not in in_place.values():
+        if alias is None or others or i in family.updated:
+            continue
+        if inputs.index(alias) not in in_place.values():
             in_place[i] = inputs.index(alias)
     plain = Form(name, family, {})
     return [plain, Form(f"{name}_", family, in_place)] if in_place else [plain]
@@ -120,9 +138,10 @@ class Op:
 
     def _on_fakes(self, *arguments: Any) -> Any:
         form = self.form
-        inputs, _, scalars, dims = form.family.kernels[0].names
-        extents = zip(form.extents, arguments[len(inputs) + len(scalars) :], strict=True)
-        call = _fake.Call(form.family, arguments[: len(inputs)], {dims[i]: n for i, n in extents})
+        _, _, scalars, dims = form.family.kernels[0].names
+        tensors = arguments[: len(form.tensors)]
+        extents = zip(form.extents, arguments[len(tensors) + len(scalars) :], strict=True)
+        call = _fake.Call(form.family, tensors, {dims[i]: n for i, n in extents})
         results = tuple(call.output(i) for i in form.returned)
         return results[0] if len(results) == 1 else results or None
 
@@ -135,7 +154,7 @@ class Op:
         # A launch tells autograd by itself, and a second dispatch would cost as much as all else.
         if _IS_PLAIN[bits]:
             return form.run(*arguments)
-        record_writes(form.family.name, [arguments[i] for i in form.in_place.values()], arguments)
+        record_writes(form.family.name, [arguments[i] for i in form.mutated], arguments)
         with torch.no_grad(), torch._C._AutoDispatchBelowAutograd():
             results = self._op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
         made = results if isinstance(results, tuple) else [results]

@@ -194,3 +194,47 @@ def test_the_manuals_examples_print_what_it_says(tmp_path):
     spec, program = examples_of("docs/python.md")
     promised = re.findall(r"^print\(.*  # (.*)$", program, re.MULTILINE)
     assert output_of(spec, program, tmp_path).splitlines() == promised != []
+
+
+@pytest.mark.parametrize("backend", [None, "aot_eager", "inductor"])
+def test_an_op_updates_a_cache_in_place(ops, backend):
+    assert str(ops.remember.default._schema) == (
+        "small::remember(Tensor x, Tensor slot, Tensor(a2!) cache, float by) -> Tensor"
+    )
+
+    def step(x, slot, caches):
+        before = caches[1].clone()
+        y = ops.remember(x, slot, caches[1], 2)
+        ops.remember_(y, slot - 1, caches[0], 1)
+        return y, caches[1] - before
+
+    run = compiled(step, backend) if backend else step
+    x, slot = torch.randn(2, 2, 8), torch.tensor([[4, -1], [1, 99]])
+    caches = torch.randn(2, 5, 8)
+    old, expected = caches.clone(), caches.clone()
+    expected[1, [4, 1]] = 2 * x[:, 0]
+    expected[0, [3, 0]] = x[:, 0] + 1
+    assert_close(run(x, slot, caches), (x + 2, expected[1] - old[1]))
+    assert_close(caches, expected)
+
+
+def test_a_cache_is_guarded_like_any_tensor_that_is_overwritten(ops, either_device):
+    x, slot = torch.ones(1, 8), torch.tensor([0])
+    torch.library.opcheck(ops.remember.default, (x, slot, torch.zeros(3, 8), 2.0))
+    with pytest.raises(RuntimeError, match="leaf"):
+        ops.remember(x, slot, torch.zeros(3, 8, requires_grad=True), 2)
+    with pytest.raises(ValueError, match="cache has the shape"):
+        ops.remember(x, slot, torch.zeros(3, 7), 2)
+
+
+@pytest.mark.parametrize("kernel", ["rope_halves_", "rope_pairs_"])
+def test_rope_turns_a_slice_of_qkv_in_place(gpu, kernel):
+    rope = foldsmith.torch.register(foldsmith.build(SOURCE / "recipes/rope.toml"), "rope")
+    pair_axis, head = (2, (2, 64)) if kernel == "rope_halves_" else (3, (64, 2))
+    qkv = torch.randn(3, 5, *head).bfloat16()
+    quarter_turn = torch.tensor([0.0, 1.0])[None, :, None].repeat(1, 1, 64)
+    expected = qkv.clone()
+    real, imaginary = qkv[:, :4].unbind(pair_axis)
+    expected[:, :4] = torch.stack([-imaginary, real], pair_axis)
+    getattr(rope, kernel)(qkv[:, :4], torch.zeros(3, dtype=torch.int64), quarter_turn)
+    assert_close(qkv, expected, rtol=0, atol=0)

@@ -5,7 +5,7 @@ FOLDSMITH ?= $(shell pkg-config --variable=foldsmith foldsmith)
 CPPFLAGS += -Igenerated $(shell pkg-config --cflags foldsmith)
 CPPFLAGS += -D__HIP_PLATFORM_AMD__ -isystem $(ROCM_PATH)/include
 LDFLAGS += -Wl,-rpath,$(shell pkg-config --variable=libdir foldsmith)
-LDLIBS += $(shell pkg-config --libs foldsmith) -L$(ROCM_PATH)/lib -lamdhip64
+LDLIBS += $(shell pkg-config --libs foldsmith) -L$(ROCM_PATH)/lib -lamdhip64 -lm
 
 app: main.o generated/decoder.o
 	$(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)

@@ -1,15 +1,31 @@
-// Runs the kernels of one decoder step on the GPU. Made-up numbers stand for the results of its
-// matrix products, which a real model gets from rocBLAS or the like.
+// Runs one layer of a small decoder on three tokens, in four launches, and picks the next tokens.
+// Loops on the CPU stand in for the matrix products and attention, which a real model gets from
+// rocBLAS or the like. The weights are made up.
 // This is plain HIP host code: it needs HIP's headers and library, but no HIP compiler.
 
 #include <hip/hip_runtime_api.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "decoder.h"
 
-enum { kBatch = 3, kHidden = 1024, kHeads = 8, kKeys = 256, kVocabulary = 32000 };
+enum {
+  kTokens = 3,
+  kHidden = 128,
+  kHead = 32,
+  kQueryHeads = 4,
+  kKeyHeads = 2,
+  kQkv = (kQueryHeads + 2 * kKeyHeads) * kHead,
+  kInner = 256,
+  kSlots = 16,
+  kPositions = 16,
+  kVocabulary = 1000,
+};
+
+static const int32_t kPositionOf[kTokens] = {0, 1, 2};
+static const int32_t kSlotOf[kTokens] = {9, 2, 14};
 
 static void check_hip(hipError_t error) {
   if (error == hipSuccess) return;
@@ -29,78 +45,149 @@ static void* device_buffer(size_t bytes) {
   return pointer;
 }
 
-// Numbers between -2 and 2.
-static float* made_up(int count, int step) {
-  static float values[kBatch * kVocabulary];
-  for (int i = 0; i < count; ++i) values[i] = (float)((i + 1) * step % 65521) / 16384 - 2;
-  float* buffer = (float*)device_buffer(count * sizeof(float));
-  check_hip(hipMemcpy(buffer, values, count * sizeof(float), hipMemcpyHostToDevice));
-  return buffer;
-}
+static float* floats(int count) { return (float*)device_buffer(count * sizeof(float)); }
 
-// One workspace serves all launches on a stream.
-static size_t most_workspace_bytes(void) {
-  size_t bytes[4] = {0};
-  check(decoder_add_rms_norm_workspace_size(kBatch, &bytes[0]));
-  check(decoder_quantize_workspace_size(kBatch, &bytes[1]));
-  check(decoder_attend_workspace_size(kBatch, &bytes[2]));
-  check(decoder_greedy_workspace_size(kBatch, &bytes[3]));
-  size_t most = 0;
-  for (int i = 0; i < 4; ++i) most = bytes[i] > most ? bytes[i] : most;
-  return most;
+// Both copies wait for the launches before them.
+static void* upload(void* to, const void* from, size_t bytes) {
+  check_hip(hipMemcpy(to, from, bytes, hipMemcpyHostToDevice));
+  return to;
 }
 
 static void fetch(void* to, const void* from, size_t bytes) {
   check_hip(hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost));
 }
 
+// A number between -1 and 1.
+static float made_up(int64_t i, int seed) {
+  return (float)((i + 1) * (i + seed) % 65521) / 32768 - 1;
+}
+
+static float* made_up_array(int count, int seed) {
+  float values[kTokens * kHidden];
+  for (int i = 0; i < count; ++i) values[i] = made_up(i, seed);
+  return (float*)upload(floats(count), values, count * sizeof(float));
+}
+
+static float* rope_table(void) {
+  float table[kPositions][2][kHead / 2];
+  for (int position = 0; position < kPositions; ++position) {
+    for (int i = 0; i < kHead / 2; ++i) {
+      const double angle = position * pow(10000, -2.0 * i / kHead);
+      table[position][0][i] = (float)cos(angle);
+      table[position][1][i] = (float)sin(angle);
+    }
+  }
+  return (float*)upload(device_buffer(sizeof table), table, sizeof table);
+}
+
+static void multiply(const float* x, int inner, float* y, int outer, int seed) {
+  float in[kTokens * kInner];
+  float out[kTokens * kVocabulary];
+  fetch(in, x, sizeof(float) * kTokens * inner);
+  for (int i = 0; i < kTokens * outer; ++i) {
+    double total = 0;
+    for (int k = 0; k < inner; ++k) {
+      total += (double)in[i / outer * inner + k] * made_up(i % outer * inner + k, seed);
+    }
+    out[i] = (float)(total / 4);
+  }
+  upload(y, out, sizeof(float) * kTokens * outer);
+}
+
+// Each token attends to itself and to those before it.
+static void attend(const float* q, const float* k_cache, const float* v_cache, float* y) {
+  float queries[kTokens][kQueryHeads][kHead];
+  float keys[kSlots][kKeyHeads][kHead];
+  float values[kSlots][kKeyHeads][kHead];
+  float out[kTokens][kQueryHeads][kHead];
+  fetch(queries, q, sizeof queries);
+  fetch(keys, k_cache, sizeof keys);
+  fetch(values, v_cache, sizeof values);
+  for (int token = 0; token < kTokens; ++token) {
+    for (int head = 0; head < kQueryHeads; ++head) {
+      const int shared = head * kKeyHeads / kQueryHeads;
+      double sums[kHead] = {0};
+      double total = 0;
+      for (int seen = 0; seen <= token; ++seen) {
+        const int slot = kSlotOf[seen];
+        double score = 0;
+        for (int i = 0; i < kHead; ++i) score += queries[token][head][i] * keys[slot][shared][i];
+        const double weight = exp(score / sqrt(kHead));
+        for (int i = 0; i < kHead; ++i) sums[i] += weight * values[slot][shared][i];
+        total += weight;
+      }
+      for (int i = 0; i < kHead; ++i) out[token][head][i] = (float)(sums[i] / total);
+    }
+  }
+  upload(y, out, sizeof out);
+}
+
+// One workspace serves all launches on a stream.
+static size_t most_workspace_bytes(void) {
+  size_t bytes[4] = {0};
+  check(decoder_add_rms_norm_workspace_size(kTokens, &bytes[0]));
+  check(decoder_rope_to_cache_workspace_size(kTokens, &bytes[1]));
+  check(decoder_silu_and_mul_workspace_size(kTokens, &bytes[2]));
+  check(decoder_greedy_workspace_size(kTokens, &bytes[3]));
+  size_t most = 0;
+  for (int i = 0; i < 4; ++i) most = bytes[i] > most ? bytes[i] : most;
+  return most;
+}
+
 int main(void) {
   // Optional: loads the code now, and not in the first launch.
   check(decoder_preload());
 
-  float* x = made_up(kBatch * kHidden, 7919);
-  float* residual = made_up(kBatch * kHidden, 4099);
-  float* weight = made_up(kHidden, 1237);
-  float* attention = made_up(kBatch * kHeads * kKeys, 9001);
-  float* logits = made_up(kBatch * kVocabulary, 12007);
-  float* scale = (float*)device_buffer(kBatch * sizeof(float));
-  int8_t* quantized = (int8_t*)device_buffer(sizeof(int8_t[kBatch][kHidden]));
-  int64_t* tokens = (int64_t*)device_buffer(kBatch * sizeof(int64_t));
-  const int32_t host_lengths[kBatch] = {256, 100, 7};
-  int32_t* lengths = (int32_t*)device_buffer(sizeof host_lengths);
-  check_hip(hipMemcpy(lengths, host_lengths, sizeof host_lengths, hipMemcpyHostToDevice));
+  float* x = made_up_array(kTokens * kHidden, 7919);
+  float* residual = made_up_array(kTokens * kHidden, 4099);
+  float* first_weight = made_up_array(kHidden, 1237);
+  float* second_weight = made_up_array(kHidden, 9001);
+  float* table = rope_table();
+  int32_t* pos =
+      (int32_t*)upload(device_buffer(sizeof kPositionOf), kPositionOf, sizeof kPositionOf);
+  int32_t* slot = (int32_t*)upload(device_buffer(sizeof kSlotOf), kSlotOf, sizeof kSlotOf);
+  float* wide = floats(kTokens * kVocabulary);
+  float* narrow = floats(kTokens * kInner);
+  float* k_cache = floats(kSlots * kKeyHeads * kHead);
+  float* v_cache = floats(kSlots * kKeyHeads * kHead);
+  int64_t* tokens = (int64_t*)device_buffer(kTokens * sizeof(int64_t));
   const size_t bytes = most_workspace_bytes();
   void* workspace = device_buffer(bytes);
-
   hipStream_t stream = NULL;
   check_hip(hipStreamCreate(&stream));
-  check(decoder_add_rms_norm(x, residual, weight, residual, x, kBatch, 1e-6F, workspace, bytes,
-                             stream));
-  check(decoder_quantize(x, scale, quantized, kBatch, workspace, bytes, stream));
-  check(decoder_attend(attention, lengths, attention, kBatch, workspace, bytes, stream));
-  check(decoder_greedy(logits, tokens, kBatch, workspace, bytes, stream));
+
+  check(decoder_add_rms_norm(x, residual, first_weight, residual, x, kTokens, 1e-6F, workspace,
+                             bytes, stream));
+  multiply(x, kHidden, wide, kQkv, 101);
+  check(decoder_rope_to_cache(wide, pos, slot, table, narrow, k_cache, v_cache, kTokens, workspace,
+                              bytes, stream));
+  attend(narrow, k_cache, v_cache, narrow);
+  multiply(narrow, kHidden, x, kHidden, 2003);
+  check(decoder_add_rms_norm(x, residual, second_weight, residual, x, kTokens, 1e-6F, workspace,
+                             bytes, stream));
+  multiply(x, kHidden, wide, 2 * kInner, 30011);
+  check(decoder_silu_and_mul(wide, narrow, kTokens, workspace, bytes, stream));
+  multiply(narrow, kInner, x, kHidden, 40009);
+
+  // A next layer would start from x and the residual.
+  multiply(x, kHidden, wide, kVocabulary, 50021);
+  check(decoder_greedy(wide, tokens, kTokens, workspace, bytes, stream));
   check_hip(hipStreamSynchronize(stream));
 
   // The last element of each result.
-  for (size_t row = 0; row < kBatch; ++row) {
+  for (size_t row = 0; row < kTokens; ++row) {
     const size_t last = (row + 1) * kHidden - 1;
-    const size_t last_key = ((row + 1) * kHeads - 1) * kKeys + host_lengths[row] - 1;
-    float shown[4];
-    int8_t q = 0;
+    float shown[2];
     int64_t token = 0;
     fetch(&shown[0], residual + last, sizeof(float));
     fetch(&shown[1], x + last, sizeof(float));
-    fetch(&shown[2], scale + row, sizeof(float));
-    fetch(&shown[3], attention + last_key, sizeof(float));
-    fetch(&q, quantized + last, sizeof q);
     fetch(&token, tokens + row, sizeof token);
-    printf("residual %.4g, normalised %.4g = %d x %.4g, attention %.4g, token %" PRId64 "\n",
-           shown[0], shown[1], q, shown[2], shown[3], token);
+    printf("residual %.4g, result %.4g, token %" PRId64 "\n", shown[0], shown[1], token);
   }
 
   check_hip(hipStreamDestroy(stream));
-  void* buffers[] = {x,     residual,  weight, attention, logits,
-                     scale, quantized, tokens, lengths,   workspace};
+  void* buffers[] = {x,    residual, first_weight, second_weight, table,  pos,      slot,
+                     wide, narrow,   k_cache,      v_cache,       tokens, workspace};
   for (size_t i = 0; i < sizeof buffers / sizeof *buffers; ++i) check_hip(hipFree(buffers[i]));
   return 0;
 }

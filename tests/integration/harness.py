@@ -1,6 +1,5 @@
 """What the integration tests share."""
 
-import math
 import os
 import re
 import shutil
@@ -9,6 +8,8 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+
+from decoder_layer import expected_app_output
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FOLDSMITH_TEST_BUILD", SOURCE / "build"))
@@ -42,28 +43,6 @@ def contents(folder: Path) -> dict[str, bytes]:
         for path in folder.rglob("*")
         if path.is_file()
     }
-
-
-def expected_app_output() -> str:
-    """What examples/app must print, worked out from the numbers that it makes up."""
-
-    def made_up(step: int, first: int, count: int) -> list[float]:
-        return [(i + 1) * step % 65521 / 16384 - 2 for i in range(first, first + count)]
-
-    text = ""
-    for row, length in enumerate([256, 100, 7]):
-        x, residual = (made_up(step, row * 1024, 1024) for step in (7919, 4099))
-        h = [a + b for a, b in zip(x, residual, strict=True)]
-        rms = math.sqrt(sum(value**2 for value in h) / 1024 + 1e-6)
-        y = [value / rms * w for value, w in zip(h, made_up(1237, 0, 1024), strict=True)]
-        scale = max(map(abs, y)) / 127
-        weights = [math.exp(score) for score in made_up(9001, (row * 8 + 7) * 256, length)]
-        logits = made_up(12007, row * 32000, 32000)
-        text += (
-            f"residual {h[-1]:.4g}, normalised {y[-1]:.4g} = {round(y[-1] / scale)} x {scale:.4g}, "
-            f"attention {weights[-1] / sum(weights):.4g}, token {logits.index(max(logits))}\n"
-        )
-    return text
 
 
 class Sandbox(unittest.TestCase):

@@ -64,11 +64,19 @@ def recipe_text(recipe: str) -> str:
     return (ROOT / "recipes" / f"{recipe}.toml").read_text()
 
 
+def is_plain(keys: Any) -> bool:
+    """Whether it has one set of axes, and no subscripts."""
+    outputs = keys["outputs"].values()
+    texts = [value for output in outputs for value in output.values() if isinstance(value, str)]
+    has_own_axes = any(output.keys() & {"axes", "along", "at"} for output in outputs)
+    return not has_own_axes and "[" not in "".join(texts)
+
+
 def draw_cases(input_bytes: int) -> Iterator[Case]:
-    """Top-k and segments have benchmarks of their own."""
+    """Top-k, segments, subscripts and an output's own axes have benchmarks of their own."""
     for path in sorted((ROOT / "recipes").glob("*.toml")):
         for kernel, keys in tomllib.loads(path.read_text())["kernel"].items():
-            if "segments" not in keys and "topk" not in json.dumps(keys):
+            if "segments" not in keys and "topk" not in json.dumps(keys) and is_plain(keys):
                 widths = WIDTHS if len(keys["shape"]) > 1 else (PEER_WIDTH,)
                 yield from (Case(path.stem, kernel, width, input_bytes) for width in widths)
     for recipe in ("rms_norm", "softmax"):

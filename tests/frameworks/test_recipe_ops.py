@@ -10,8 +10,10 @@ from torch.testing import assert_close
 RECIPES = sorted((SOURCE / "recipes").glob("*.toml"))
 # Those whose first axis is reduced, or is read by an expression.
 NOT_FOLDED = {
-    *("batch_norm_stats", "csr_row_sums", "edge_softmax", "fp8_per_tensor", "fp8_per_tensor_fnuz"),
+    *("batch_norm_stats", "csr_row_sums", "edge_softmax", "fp8_per_tensor"),
     *("graph_pool", "layer_norm_dparams", "rms_norm_dw", "tensor_norms"),
+    *("cross_entropy_mean", "csr_times_vector", "embedding_bag_mean", "embedding_bag_sum"),
+    *("layer_norm_gradients", "rms_norm_gradients"),
 }
 LEAST = {"vocabulary": 16384}
 
@@ -19,11 +21,13 @@ LEAST = {"vocabulary": 16384}
 def arguments_for(family, turn):
     """Extents differ from each other and from turn to turn, lest the compiler take any as equal."""
     kernel = family.kernels[0]
-    axes = {dim.name: [LEAST.get(dim.name, 3) + i + turn] for i, dim in enumerate(kernel.dims)}
+    step = 8 if "multiple_of = 8" in kernel.definition else 1
+    dims = enumerate(kernel.dims)
+    axes = {dim.name: [(LEAST.get(dim.name, 3) + i + turn) * (step if i else 1)] for i, dim in dims}
     if family.name not in NOT_FOLDED:
         axes[kernel.dims[0].name].insert(0, 2 + turn)
     tensors = []
-    for operand in kernel.inputs:
+    for operand in kernel.inputs + [kernel.outputs[i] for i in family.updated]:
         shape = [n + size.constant for size in operand.shape for n in axes.get(size.dim, [0])]
         dtype = getattr(torch, operand.long_dtype)
         if dtype.is_floating_point:
@@ -56,6 +60,8 @@ def test_a_recipe(recipe, gpu):
     lib = foldsmith.build(recipe)
     ops = foldsmith.torch.register(lib, f"recipe_{recipe.stem}")
     for name, family in lib._families.items():
+        if name.endswith("_fnuz") and name != "fp8_per_token_fnuz":
+            continue  # Its twin differs only in one type.
         outputs = family.kernels[0].outputs
         for form in [name, f"{name}_"][: 1 + any(output.may_alias for output in outputs)]:
             op = getattr(ops, form).default

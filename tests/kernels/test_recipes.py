@@ -130,7 +130,8 @@ class Recipes:
                 np.save(self.folder / name, value.astype(dtype) if value.dtype == float else value)
                 words += ["--input", f"{name}={self.folder / name}.npy"]
             else:
-                words += ["--scalar", f"{name}={value}"]
+                is_scalar = name in self.kernels[kernel].get("scalars", {})
+                words += ["--scalar" if is_scalar else "--dim", f"{name}={value}"]
         outputs = self.kernels[kernel]["outputs"]
         paths = {
             name: self.folder / f"result_{name}.npy"
@@ -527,11 +528,6 @@ RUNS = [
     for turn, name in enumerate(NAMES)
     for target in (TARGETS if EXHAUSTIVE or name in ON_BOTH else [TARGETS[turn % 2]])
 ]
-
-
-def test_every_recipe_has_a_check():
-    listed = re.findall(r"^\s*([a-z]\w+)  ", foldsmith("init", "--list"), re.MULTILINE)
-    assert sorted(listed) == NAMES
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.

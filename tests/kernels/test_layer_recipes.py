@@ -228,12 +228,11 @@ class LayerRecipes(Recipes):
     def differentiate(self, normalise, x, w, dy):
         """The weight's gradient, and that of x at a few of its columns."""
         columns = np.r_[0:4096:293, 4095]
-        size = np.abs(x).max(1, keepdims=True).clip(1) * 1e-20
         dx = [
-            (normalise(x + 1j * size * (np.arange(4096) == column)) * w * dy).sum(1).imag
+            (normalise(x + 1e-30j * (np.arange(4096) == column)) * w * dy).sum(1).imag
             for column in columns
         ]
-        return columns, np.stack(dx, 1) / size, (normalise(x) * dy).sum(0)
+        return columns, np.stack(dx, 1) * 1e30, (normalise(x) * dy).sum(0)
 
     def check_rms_norm_gradients(self):
         x, w = self.rows(4096), self.draw(4096)

@@ -141,7 +141,9 @@ class Bench:
     def upload(self, name: str, period: Array) -> None:
         """The rest stays undefined, so the simulator faults if a sample needs more."""
         needed = max(SAMPLE_ROWS, SAMPLE_ELEMENTS // self.case.width)
-        rows = self.case.rows if self.whole else min(self.case.rows, needed)
+        # With no axes, all elements are one row, whose parts lie along the grid's y.
+        needs_all = self.whole or not self.signature["axes"]
+        rows = self.case.rows if needs_all else min(self.case.rows, needed)
         values = np.tile(period, (math.ceil(rows / PERIOD), 1))
         size = min(values.nbytes, self.sizes[name])
         self.device.copy(self.addresses[name], values.ctypes.data, size, HOST_TO_DEVICE)

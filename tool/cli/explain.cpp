@@ -72,6 +72,11 @@ void print_variant(const Json& variant, bool is_first) {
 void print_kernel(const Json& kernel) {
   fmt::print("{}\n", text_of(kernel["name"]));
   print_passes(kernel);
+  int number = 1;
+  for (const Json& phase : kernel.value("later_phases", Json::array())) {
+    fmt::print("  then phase {}\n", ++number);
+    print_passes(phase);
+  }
   const Json& targets = kernel["targets"];
   for (auto target = targets.begin(); target != targets.end(); ++target) {
     const Json& variants = (*target)["variants"];

@@ -102,23 +102,29 @@ std::string strategy_of(const Demands& demands, const Axes& canonical) {
 
 Json explain_kernel(const Kernel& kernel, std::span<const Target> targets, const Tuning& tuning,
                     const std::optional<std::vector<int64_t>>& dims) {
-  const Phase first = phases_of(kernel).phases.front();
-  const Demands demands = Computation(first.kernel, first.window).demands;
   const Explainer explainer(kernel, dims);
-  Json plans = Json::array();
+  Json json = {{"name", kernel.name}};
+  for (const Phase& phase : phases_of(kernel).phases) {
+    const Demands demands = Computation(phase.kernel, phase.window).demands;
+    const PassResults passes = run_passes(demands.space);
+    const int lead = leading_access(demands.space);
+    const Json own = {{"logical", explainer.axes(passes.logical, lead)},
+                      {"without_unit_axes", explainer.axes(passes.without_units, lead)},
+                      {"ordered", explainer.axes(passes.ordered, lead)},
+                      {"canonical", explainer.axes(passes.canonical, lead)},
+                      {"strategy", strategy_of(demands, passes.canonical)}};
+    if (json.contains("strategy")) {
+      json["later_phases"].push_back(own);
+    } else {
+      json.update(own);
+    }
+  }
+  json["targets"] = Json::array();
   for (const Target& target : targets) {
-    plans.push_back(explainer.target(
+    json["targets"].push_back(explainer.target(
         target, generate_kernel(kernel, target, tuning.knobs_for(kernel, target))));
   }
-  const PassResults passes = run_passes(demands.space);
-  const int lead = leading_access(demands.space);
-  return {{"name", kernel.name},
-          {"logical", explainer.axes(passes.logical, lead)},
-          {"without_unit_axes", explainer.axes(passes.without_units, lead)},
-          {"ordered", explainer.axes(passes.ordered, lead)},
-          {"canonical", explainer.axes(passes.canonical, lead)},
-          {"strategy", strategy_of(demands, passes.canonical)},
-          {"targets", plans}};
+  return json;
 }
 
 }  // namespace foldsmith::cli

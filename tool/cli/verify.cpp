@@ -45,7 +45,7 @@ VerifyOptions read_options(const Arguments& arguments) {
     options.device.reset();
   } else if (!options.device && options.targets.empty()) {
     if (std::ranges::all_of(Device::gpus(), &Device::is_simulated)) {
-      fmt::print(stderr, "foldsmith: no GPU found, so simulating every target\n");
+      fmt::print(stderr, "foldsmith: no GPU found, so simulating the file's targets\n");
     } else {
       options.device = "0";
     }

@@ -15,7 +15,7 @@ constexpr std::string_view kIsRanked = "has k values for each row, so no other o
 constexpr std::string_view kNotInCombine = "cannot be read in a state's 'identity' or 'combine'";
 
 constexpr std::string_view kNeedsSubscripts =
-    "has a 'shape' of its own, so it needs subscripts, as in x[row] or x[:]";
+    "has a 'shape' of its own, so it needs subscripts such as [i] or [:]; or give it 'along'";
 
 }  // namespace
 

@@ -163,7 +163,13 @@ class Checker {
         return fail(syntax.operands[i],
                     "a subscript cannot be a float; divide with '//', or cast it with i64()");
       }
-      value.expr.operands[i] = convert(std::move(subscripts[i].expr), DType::kI64);
+      const Expr& subscript = value.expr.operands[i] =
+          convert(std::move(subscripts[i].expr), DType::kI64);
+      if (subscript.kind == ExprKind::kLiteral && subscript.integer < 0) {
+        diagnostics_.warning(
+            syntax.operands[i].at,
+            "a negative subscript is outside the array, and does not count from its end");
+      }
     }
     const ExprKind kind = value.expr.kind;
     if (as_float && (kind == ExprKind::kInput || kind == ExprKind::kAt) &&

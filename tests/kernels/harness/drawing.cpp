@@ -70,10 +70,13 @@ std::string draw_form(Random& random) {
                   "clamp(@, @, @)",
                   "isnan(@)",
                   "isfinite(@)",
-                  "isinf(@)"})
-          : pick({"floor", "ceil", "trunc", "round", "exp", "exp2", "expm1", "log",  "log2",
-                  "log1p", "tanh", "erf",   "sin",   "cos", "pow",  "f16",   "bf16", "f32",
-                  "f64",   "i8",   "u8",    "i32",   "u32", "i64",  "u64",   "bool"}) +
+                  "isinf(@)",
+                  "hypot(@, @)",
+                  "ldexp(@, i32(@))"})
+          : pick({"floor", "ceil",    "trunc", "round", "exp",      "exp2", "expm1", "log",
+                  "log2",  "log1p",   "tanh",  "erf",   "sin",      "cos",  "pow",   "sign",
+                  "ilogb", "sigmoid", "silu",  "gelu",  "softplus", "f16",  "bf16",  "f32",
+                  "f64",   "i8",      "u8",    "i32",   "u32",      "i64",  "u64",   "bool"}) +
                 "(@)";
   return form == "pow(@)" ? "pow(@, @)" : form;
 }

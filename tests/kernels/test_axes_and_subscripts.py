@@ -29,6 +29,23 @@ outputs.mean = { op = "mean", axes = [2], map = "x / rms + index", where = "x > 
 outputs.spread = { op = "absmax", axes = [2], map = "x / rms - mean", finish = "acc / count" }
 outputs.y = { each = "x[:, :, 31 - coord(2)] * spread", may_alias = "x" }
 
+[kernel.between]
+dtype = "f32"
+shape = [2, 3, 4]
+axes = [1, 2]
+inputs = { x = {}, w = { along = [2] } }
+outputs.a = { op = "max", axes = [2], map = "x", stored = false }
+outputs.r = { op = "sum", map = "x - a", stored = false }
+outputs.s = { op = "sum", axes = [2], map = "x * r", finish = "acc + a" }
+outputs.w = { finish = "w * 2", along = [2] }
+
+[kernel.no_blocks]
+dtype = "f32"
+shape = [2, 0, 4]
+axes = [1, 2]
+outputs.r = { op = "sum" }
+outputs.s = { op = "max", axes = [2], map = "x * r" }
+
 [kernel.across]
 dtype = "f32"
 shape = [70, 33]
@@ -136,6 +153,14 @@ class AxesAndSubscripts(unittest.TestCase):
         spread = abs(normed - mean[..., None]).max(2) / 32
         self.check("window", {"x": x}, mean=mean, spread=spread, y=x[..., ::-1] * spread[..., None])
         self.assertEqual(json.loads((self.folder / "stats.json").read_text())["launches"], 1)
+
+    def test_a_finish_reads_an_earlier_phase(self):
+        x, w = normal(2, 3, 4), normal(4)
+        r = (x - x.max(2, keepdims=True)).sum((1, 2), keepdims=True)
+        self.check("between", {"x": x, "w": w}, s=(x * r).sum(2) + x.max(2), w=w * 2)
+
+    def test_a_row_may_have_no_blocks(self):
+        self.check("no_blocks", {"x": normal(2, 0, 4)}, r=[0, 0], s=np.zeros((2, 0)))
 
     def test_axes_across_the_rows(self):
         x = abs(normal(70, 33))

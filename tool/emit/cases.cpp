@@ -81,6 +81,11 @@ JoinedPlan::JoinedPlan(const Kernel& kernel, const Target& target, const Knobs& 
       if (own.computation.sources.size() + own.phase.outputs.size() > kMostArrays) {
         refuse(kernel, kMostArrays, "arrays in one launch");
       }
+      if (i > 1) drop_unreachable_variants(kernel.dims, joined);
+      if (joined.size() > runtime::kMaxVariants) {
+        variants = std::move(joined);  // Too many already, and more phases only multiply them.
+        return;
+      }
       Plan plan = plan_kernel(own.computation.demands, target, knobs, shortcuts);
       std::vector<PlannedVariant> next = add_case(std::move(own), std::move(plan), *this);
       joined = i == 0 ? std::move(next) : in_sequence(kernel.dims, joined, std::move(next));

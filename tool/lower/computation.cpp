@@ -149,7 +149,7 @@ int64_t longest_row(const Kernel& kernel) {
 void require_elements(const Kernel& kernel, Demands& demands) {
   if (has_segments(kernel)) return;
   const auto without_identity = std::ranges::find_if(kernel.stages, [](const Stage& stage) {
-    return stage.folds() && selects(stage.op) && !stage.where;
+    return stage.folds() && selects(stage.op) && !stage.where && !stage.own;
   });
   if (const int ranks = demands.work().ranks; ranks > 0) {
     demands.least_count = ranks;

@@ -51,7 +51,9 @@ struct Assignment {
       if (!is_needed[i] || !stages[i].has_op()) continue;
       const Domain domain = kernel.domain_of(stages[i]);
       const auto phase = static_cast<size_t>(ready[i]);
-      if (phase < domains.size() && fits_window(kernel, stages[i], domains[phase]) &&
+      std::vector<bool> is_in_phase;
+      for (const int other : phase_of) is_in_phase.push_back(other == ready[i]);
+      if (phase < domains.size() && fits_window(kernel, stages[i], domains[phase], is_in_phase) &&
           windows.try_emplace(ready[i], domain.axes).first->second == domain.axes) {
         phase_of[i] = ready[i];
         settled[i] = ready[i] + 1;
@@ -211,7 +213,6 @@ class Splitter {
     const std::vector<int>& reduced = assignment_.domains[phase].axes;
     const auto spell_out = [&](const Expr& node) { return spelt_out(node); };
     if (assignment_.phase_of[source] != phase) stage.at.clear();
-    for (Expr& subscript : stage.at) subscript = with_nodes(subscript, spell_out);
     if (!stage.has_op()) {
       const std::vector<int> own = kernel_.domain_of(stage).along;
       const bool varies = std::ranges::find_first_of(own, reduced) != own.end();

@@ -30,8 +30,8 @@ bool is_known_to_row(const Expr& node, const Kernel& kernel, const Domain& phase
   if (node.kind == kInput) {
     return std::ranges::none_of(kernel.inputs[node.slot].axes, is_reduced, &OperandAxis::axis);
   }
-  if (node.kind != kStage || kernel.stages[node.stage].has_op()) return true;
-  return std::ranges::none_of(kernel.domain_of(kernel.stages[node.stage]).along, is_reduced);
+  return !is_reference(node) ||
+         std::ranges::none_of(kernel.domain_of(kernel.stages[node.stage]).kept(), is_reduced);
 }
 
 }  // namespace
@@ -55,9 +55,14 @@ int window_size(const Kernel& kernel, const std::vector<int>& axes) {
   return is_even ? static_cast<int>(size) : 0;
 }
 
-bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& phase) {
+bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& phase,
+                 const std::vector<bool>& is_in_phase) {
   const Domain own = kernel.domain_of(stage);
-  const auto is_late = [&](const Expr& node) { return !is_known_to_row(node, kernel, phase); };
+  const auto is_late = [&](const Expr& node) {
+    if (is_reference(node) && (is_in_phase[node.stage] || &kernel.stages[node.stage] == &stage))
+      return false;
+    return !is_known_to_row(node, kernel, phase);
+  };
   const bool may_alias = stage.is_stored() && kernel.outputs[stage.output].may_alias >= 0;
   return stage.folds() && !is_arg_op(stage.op) && stage.at.empty() && !may_alias &&
          own.along == phase.along && own.axes.size() < phase.axes.size() &&

@@ -13,8 +13,10 @@ namespace foldsmith {
 /// How many elements these axes have, if they can be a window; else 0.
 int window_size(const Kernel& kernel, const std::vector<int>& axes);
 
-/// Whether the op can be folded as a window of a phase with this domain.
-bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& phase);
+/// Whether the op can be folded as a window of a phase with this domain. `is_in_phase` says for
+/// each stage whether that phase computes it.
+bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& phase,
+                 const std::vector<bool>& is_in_phase);
 
 /// The least window that no subscript of this input leads out of, if there is one.
 std::optional<std::vector<int>> window_of_subscripts(const Kernel& kernel, int input);

@@ -262,6 +262,10 @@ class KernelChecker {
         own.push_back({draft.name + "." + field.name, std::nullopt, own.back().why_not});
       }
     }
+    if (draft.kind == StageKind::kFold) {
+      own.push_back(
+          {"count", std::nullopt, "cannot be read in an op's 'at'; compute it in another output"});
+    }
     const std::optional<Value> element = check_in(context, node, std::nullopt, std::move(own));
     return element ? element->expr.operands : std::vector<Expr>();
   }

@@ -102,7 +102,8 @@ Scope Names::outputs(Context context) const {
     scope.insert(scope.end(), own_fields_.begin(), own_fields_.end());
     const std::string& name = draft_.outputs[unchecked++].name;
     const int namesake = draft_.find_input(name);
-    if (!is_built_in(name) && (namesake < 0 || inputs_[namesake].per_element)) {
+    if (!is_built_in(name) &&
+        (namesake < 0 || !in_context(inputs_[namesake], context).why_not.empty())) {
       scope.push_back({name, std::nullopt, "is this output; its op's result is 'acc'"});
     }
   }

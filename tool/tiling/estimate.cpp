@@ -11,7 +11,8 @@ namespace {
 
 // From the simulator's counts for the recipes.
 constexpr double kStartInstructions = 40;
-constexpr double kLevelInstructions = 70;
+constexpr double kLevelInstructions = 40;
+constexpr double kStateByteInstructions = 8;
 constexpr double kRankInstructions = 60;
 constexpr double kVectorShare = 0.7;  ///< Of all instructions.
 
@@ -19,7 +20,7 @@ constexpr double kVectorShare = 0.7;  ///< Of all instructions.
 LaunchWork work_of(const Work& work, const Target& target, int64_t workgroups, int block,
                    double elements) {
   const int waves = std::max(block / target.wave_size, 1);
-  const double instructions = kStartInstructions + (kLevelInstructions * work.levels) +
+  const double instructions = kStartInstructions + (kLevelInstructions * work.levels) + (kStateByteInstructions * work.state_bytes) +
                               (kRankInstructions * work.ranks) + (elements * work.cost);
   return {.workgroups = workgroups,
           .waves_per_workgroup = waves,

@@ -38,8 +38,17 @@ FS_DEVICE auto pick(const Vector& vector, int i) {
 
 template <class T>
 using AsStored = T;
+/// The type that pick() gives. nvcc's pass for the host cannot deduce it from a device function.
 template <class T>
-using Picked = decltype(pick(Vector<T, 1, 1, false, false>{}, 0));
+struct PickedType {
+  using Type = T;
+};
+template <Fp8 kFormat>
+struct PickedType<fp8<kFormat>> {
+  using Type = Decoded<fp8<kFormat>>;
+};
+template <class T>
+using Picked = typename PickedType<T>::Type;
 
 /// A kernel's stages, sorted into passes over a row. Pass i below kLevels runs the folds of
 /// Level<i>, and the last pass stores the per-element outputs. Levels between them fold windows.

@@ -123,7 +123,9 @@ class PassPlanner {
         loads_for({.depth = depth, .block_bits = kLargestBlockBits}, Memory::kHoldsValues);
     const int loads = std::min(std::max(kFewElements / depth, 1), usual / 2);
     if (loads == 0) return;
-    if (depth % kFewestElements == 0 && holds_windows(kFewestElements)) {
+    // Finding a piece in several runs costs more than so few elements do.
+    if (cover_.source.outer.empty() && depth % kFewestElements == 0 &&
+        holds_windows(kFewestElements)) {
       Cover narrow = cover_.with_depth(kFewestElements);
       const Formula is_even = equal(std::exchange(narrow.traversal.singles, 0), 0);
       add_spread("_thinly_spread", narrow, 1, 2 * kFewestElements, is_even);
@@ -195,7 +197,8 @@ class PassPlanner {
     if (may_spread && !length.is_constant()) {
       tiling.along_bits = select(is_few, spread, tiling.along_bits);
     } else if (may_spread && tiling.along_bits.max() < spread.min() &&
-               (spread.min() >= most_bits || is_few.is(1))) {
+               (spread.min() >= std::min<int64_t>(most_bits, tiling.along_bits.max() + 2) ||
+                is_few.is(1))) {
       Tiling few = tiling;
       few.along_bits = spread;
       add_held(cover_, name + "_few", both(condition, is_few), length, few);

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import free_symbols
 
 from foldsmith._family import Family
 from foldsmith._signature import Operand, Size
@@ -21,6 +22,17 @@ def _dtype(operand: Operand) -> torch.dtype:
 def is_made_contiguous(family: Family, output: int) -> bool:
     """A named stride is chosen at launch, so an op cannot promise it."""
     return any(size.dim for kernel in family.kernels for size in kernel.outputs[output].strides)
+
+
+def fix_offset(tensor: torch.Tensor) -> None:
+    """Makes the compiler specialise on the extents that say where a view such as `caches[1]` starts.
+
+    Inductor in PyTorch 2.10 drops a symbolic offset from a view that an op overwrites.
+    """
+    symbols = set(free_symbols(tensor.storage_offset()))
+    for extent in tensor._base.shape if symbols and tensor._base is not None else ():
+        if symbols.intersection(free_symbols(extent)):
+            int(extent)
 
 
 class Call:

@@ -140,6 +140,8 @@ class Op:
         form = self.form
         _, _, scalars, dims = form.family.kernels[0].names
         tensors = arguments[: len(form.tensors)]
+        for i in form.mutated:
+            _fake.fix_offset(tensors[i])
         extents = zip(form.extents, arguments[len(tensors) + len(scalars) :], strict=True)
         call = _fake.Call(form.family, tensors, {dims[i]: n for i, n in extents})
         results = tuple(call.output(i) for i in form.returned)

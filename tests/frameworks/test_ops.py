@@ -210,12 +210,12 @@ def test_an_op_updates_a_cache_in_place(ops, backend):
 
     run = compiled(step, backend) if backend else step
     x, slot = torch.randn(2, 2, 8), torch.tensor([[4, -1], [1, 99]])
-    caches = [torch.randn(5, 8), torch.randn(5, 8)]
-    old, expected = torch.stack(caches), torch.stack(caches)
+    caches = torch.randn(2, 5, 8)
+    old, expected = caches.clone(), caches.clone()
     expected[1, [4, 1]] = 2 * x[:, 0]
     expected[0, [3, 0]] = x[:, 0] + 1
     assert_close(run(x, slot, caches), (x + 2, expected[1] - old[1]))
-    assert_close(torch.stack(caches), expected)
+    assert_close(caches, expected)
 
 
 def test_a_cache_is_guarded_like_any_tensor_that_is_overwritten(ops, either_device):

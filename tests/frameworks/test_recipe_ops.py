@@ -15,7 +15,7 @@ NOT_FOLDED = {
     *("cross_entropy_mean", "csr_times_vector", "embedding_bag_mean", "embedding_bag_sum"),
     *("layer_norm_gradients", "rms_norm_gradients"),
 }
-LEAST = {"vocabulary": 16384}
+LEAST = {"vocabulary": 16384, "positions": 64, "slots": 32}
 
 
 def arguments_for(family, turn):
@@ -25,13 +25,15 @@ def arguments_for(family, turn):
     dims = enumerate(kernel.dims)
     axes = {dim.name: [(LEAST.get(dim.name, 3) + i + turn) * (step if i else 1)] for i, dim in dims}
     if family.name not in NOT_FOLDED:
-        axes[kernel.dims[0].name].insert(0, 2 + turn)
+        axes[kernel.dims[0].name].insert(0, (9 if (None, 2) in kernel.inputs[0].shape else 2) + turn)
     tensors = []
     for operand in kernel.inputs + [kernel.outputs[i] for i in family.updated]:
         shape = [n + size.constant for size in operand.shape for n in axes.get(size.dim, [0])]
         dtype = getattr(torch, operand.long_dtype)
         if dtype.is_floating_point:
             tensors.append(torch.rand(shape).add(0.5).to(dtype))
+        elif family.updated:  # Of two values for one place, either may be stored.
+            tensors.append(torch.arange(torch.Size(shape).numel(), dtype=dtype).view(shape).clone())
         else:  # Good as offsets, lengths and labels.
             tensors.append(torch.randint(0, 3, shape, dtype=dtype).sort().values)
     return tensors, [0.5 if scalar.dtype[0] == "f" else 1 for scalar in kernel.scalars]

@@ -25,7 +25,7 @@ def is_made_contiguous(family: Family, output: int) -> bool:
 
 
 def fix_offset(tensor: torch.Tensor) -> None:
-    """Makes the compiler specialise on the extents that say where a view such as `caches[1]` starts.
+    """Specialises on the extents that say where a view such as `caches[1]` starts.
 
     Inductor in PyTorch 2.10 drops a symbolic offset from a view that an op overwrites.
     """

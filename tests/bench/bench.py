@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import beside_triton
 import fusion
+import layer
 import segments
 import sweep
 import sweep_report
@@ -33,6 +34,7 @@ TIMED = {
 }
 SIMULATED = {
     "recipes": recipes.run,
+    "layer": layer.run,
     "top-k": top_k.run,
     "fusion": fusion.run,
     "segments": segments.run,

@@ -15,6 +15,12 @@ NOT_FOLDED = {
     *("cross_entropy_mean", "csr_times_vector", "embedding_bag_mean", "embedding_bag_sum"),
     *("layer_norm_gradients", "rms_norm_gradients"),
 }
+CHECKS = (
+    "test_schema",
+    "test_autograd_registration",
+    "test_faketensor",
+    "test_aot_dispatch_dynamic",
+)
 LEAST = {"vocabulary": 16384, "positions": 64, "slots": 32}
 
 
@@ -25,7 +31,9 @@ def arguments_for(family, turn):
     dims = enumerate(kernel.dims)
     axes = {dim.name: [(LEAST.get(dim.name, 3) + i + turn) * (step if i else 1)] for i, dim in dims}
     if family.name not in NOT_FOLDED:
-        axes[kernel.dims[0].name].insert(0, (9 if (None, 2) in kernel.inputs[0].shape else 2) + turn)
+        axes[kernel.dims[0].name].insert(
+            0, (9 if (None, 2) in kernel.inputs[0].shape else 2) + turn
+        )
     tensors = []
     for operand in kernel.inputs + [kernel.outputs[i] for i in family.updated]:
         shape = [n + size.constant for size in operand.shape for n in axes.get(size.dim, [0])]
@@ -68,7 +76,10 @@ def test_a_recipe(recipe, gpu):
         for form in [name, f"{name}_"][: 1 + any(output.may_alias for output in outputs)]:
             op = getattr(ops, form).default
             (first, scalars), (second, _) = (arguments_for(family, turn) for turn in (0, 1))
-            torch.library.opcheck(op, (*first, *scalars))
+            # The check of the schema compares arguments with allclose, which PyTorch lacks for fp8.
+            has_fp8 = any(t.is_floating_point() and t.itemsize == 1 for t in first)
+            checks = CHECKS[1:] if has_fp8 else CHECKS
+            torch.library.opcheck(op, (*first, *scalars), test_utils=checks)
 
             torch.compiler.reset()
             model = Model(op, scalars)

@@ -121,6 +121,30 @@ void imply_array(Cursor& in, const foldsmith_signature& signature, bool with_red
   array.may_alias = -1;
 }
 
+int packed_axis_of(Cursor& in, foldsmith_dtype dtype, const foldsmith_array& array) {
+  if (dtype != FOLDSMITH_F4E2M1 && dtype != FOLDSMITH_I4 && dtype != FOLDSMITH_U4) return -1;
+  for (size_t i = 0; i < array.rank && in.ok(); ++i) {
+    if (array.strides == nullptr) return array.layout[0];
+    if (array.strides[i].dim < 0 && array.strides[i].constant == 1) return static_cast<int>(i);
+  }
+  in.require(false, "array of 4 bits");
+  return -1;
+}
+
+/// A signature without defaults ends before their list.
+void read_defaults(Cursor& in, foldsmith_signature& signature) {
+  const auto pointers = in.allocate<const void*>(signature.input_count + signature.scalar_count);
+  if (!in.ok()) return;
+  signature.input_defaults = pointers.data;
+  signature.scalar_defaults = pointers.data + signature.input_count;
+  if (in.rest().size == 0) return;
+  for (uint64_t& bits : in.list<uint64_t>(pointers.size, "defaults")) {
+    const size_t place = in.index(pointers.size, "default");
+    bits = in.number();
+    if (in.ok()) pointers[place] = &bits;
+  }
+}
+
 }  // namespace
 
 void read_arrays(Cursor in, foldsmith_signature& signature) {
@@ -138,7 +162,11 @@ void read_arrays(Cursor in, foldsmith_signature& signature) {
       imply_array(in, signature, i < inputs, arrays[i]);
       if (i < inputs) parse_placement(in, signature, signature.inputs[i].name, arrays[i]);
     }
+    const foldsmith_parameter& own =
+        i < inputs ? signature.inputs[i] : signature.outputs[i - inputs];
+    arrays[i].packed_axis = packed_axis_of(in, own.dtype, arrays[i]);
   }
+  read_defaults(in, signature);
   signature.input_arrays = pointers.data;
   signature.output_arrays = pointers.data + inputs;
 }

@@ -25,7 +25,7 @@ constexpr size_t kMaxLaunches = 20;
 constexpr size_t kMaxArgumentBytes = 2048;
 
 /// Indexed by foldsmith_dtype.
-constexpr uint8_t kElementBytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1, 1, 1};
+constexpr uint8_t kElementBytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1, 1, 1, 1, 1, 1, 1};
 
 // Fat binaries store the numbers of these kinds: add to the end, never renumber.
 

@@ -69,7 +69,8 @@ constexpr const char* kRoleNames[] = {"input", "output", "scalar"};
 /// hipMalloc gives a null pointer for no bytes, so an array with no elements may have one.
 bool may_be_null(const foldsmith_signature& signature, Role role, size_t index,
                  const int64_t* dims) {
-  if (role == Role::kScalar) return false;
+  if (role == Role::kScalar) return signature.scalar_defaults[index] != nullptr;
+  if (role == Role::kInput && signature.input_defaults[index] != nullptr) return true;
   const auto* arrays = role == Role::kInput ? signature.input_arrays : signature.output_arrays;
   return !has_elements(*arrays[index], dims);
 }
@@ -123,12 +124,13 @@ Status check_workspace(const char* kernel, const foldsmith_arguments& given, siz
   return FOLDSMITH_OK;
 }
 
-const void* value_of(const Argument& argument, const foldsmith_arguments& given,
-                     void* const& workspace) {
+const void* value_of(const Argument& argument, const foldsmith_signature& signature,
+                     const foldsmith_arguments& given, void* const& workspace) {
   if (argument.kind == ArgumentKind::kInput) return &given.inputs[argument.index];
   if (argument.kind == ArgumentKind::kOutput) return &given.outputs[argument.index];
-  if (argument.kind == ArgumentKind::kScalar) return given.scalars[argument.index];
-  return &workspace;
+  if (argument.kind != ArgumentKind::kScalar) return &workspace;
+  const void* scalar = given.scalars[argument.index];
+  return scalar != nullptr ? scalar : signature.scalar_defaults[argument.index];
 }
 
 /// `words` is the launch's part of a decision. HIP copies the arguments before it returns.
@@ -161,7 +163,7 @@ Status launch_kernel(const foldsmith_kernel& kernel, const foldsmith_arguments& 
   uint64_t* words = decision + kDecisionLaunches;
   for (const Launch& launch : variant.launches) {
     for (const Argument& argument : launch.from_caller) {
-      put(words + kGridWords, argument, value_of(argument, given, workspace));
+      put(words + kGridWords, argument, value_of(argument, *kernel.signature, given, workspace));
     }
     FOLDSMITH_TRY(enqueue(kernel.library->hip, launch, words, stream));
     words += kGridWords + launch.argument_words;

@@ -37,6 +37,36 @@ using f8e5m2 = fp8<Fp8::kE5M2>;
 using f8e4m3fnuz = fp8<Fp8::kE4M3Fnuz>;
 using f8e5m2fnuz = fp8<Fp8::kE5M2Fnuz>;
 
+/// 2^(bits - 127), and NaN at 255.
+struct f8e8m0 {
+  u8 bits;
+};
+
+// One element of 4 bits, in the low half. Memory holds two in a byte: see nibbles.h.
+
+struct f4e2m1 {
+  static constexpr bool kIsNibble = true;
+  static constexpr f32 kGreatest = 6;
+  static constexpr u32 kBias = 1;
+  static constexpr int kDroppedBits = 22;
+
+  u8 bits;
+};
+
+template <i32 kLeastValue>
+struct Integer4 {
+  static constexpr bool kIsNibble = true;
+  static constexpr i32 kLeast = kLeastValue;
+
+  u8 bits;
+};
+
+using i4 = Integer4<-8>;
+using u4 = Integer4<0>;
+
+template <class T>
+concept Nibble = T::kIsNibble;
+
 template <class A, class B>
 constexpr bool kSame = false;
 template <class A>
@@ -118,6 +148,20 @@ FS_DEVICE bool widen(bool8 value) { return value.bits != 0; }
 FS_DEVICE f32 widen(f16 value) { return from_half_bits(value.bits); }
 FS_DEVICE f32 widen(bf16 value) { return bit_cast<f32>(u32{value.bits} << 16); }
 
+FS_DEVICE i32 widen(u4 value) { return value.bits; }
+FS_DEVICE i32 widen(i4 value) { return static_cast<i32>(u32{value.bits} << 28) >> 28; }
+
+FS_DEVICE f32 widen(f8e8m0 value) {
+  const u32 power = value.bits == 0 ? 1U << 22 : u32{value.bits} << 23;
+  return value.bits == 255 ? quiet_nan<f32>() : bit_cast<f32>(power);
+}
+
+FS_DEVICE f32 widen(f4e2m1 value) {
+  // The shift copies the sign down, and the mask takes the copies away.
+  const i32 spread = static_cast<i32>(u32{value.bits} << 28) >> 6;
+  return bit_cast<f32>(spread & 0x81c00000) * 0x1p126F;
+}
+
 template <Fp8 kFormat>
 FS_DEVICE f32 widen(fp8<kFormat> value) {
   if constexpr (kFormat == Fp8::kE5M2) {
@@ -196,7 +240,33 @@ FS_DEVICE To to_fp8(f32 value) {
                                         : 0x7f)};
 }
 
-/// The spec's cast. A float result is rounded once, to nearest even.
+/// Rounds up, and saturates at both ends.
+FS_DEVICE f8e8m0 to_e8m0(f32 value) {
+  const u32 code = (bit_cast<u32>(middle_of(value, 0, 0x1p127F)) + 0x7fffff) >> 23;
+  return {static_cast<u8>(isnan(value) ? 255 : value > 0x1p-127F ? code : 0)};
+}
+
+/// The type has no NaN, which gives 0.
+FS_DEVICE f4e2m1 to_fp4(f32 value) {
+  const u32 code = bit_cast<u32>(fp8_magnitude<f4e2m1>(value)) >> f4e2m1::kDroppedBits;
+  return {static_cast<u8>(isnan(value) ? 0 : code | (bit_cast<u32>(value) >> 28 & 8))};
+}
+
+template <class To, class From>
+FS_DEVICE To to_integer4(From value) {
+  if constexpr (kIsFloat<From>) {
+    const i32 whole = float_to_integer<i8>(value);
+    constexpr i32 kMost = To::kLeast + 15;
+    return {static_cast<u8>((whole < To::kLeast ? To::kLeast
+                             : whole > kMost    ? kMost
+                                                : whole) &
+                            15)};
+  } else {
+    return {static_cast<u8>(value & 15)};
+  }
+}
+
+/// The spec's cast. A float result is rounded once, to nearest even unless it is f8e8m0.
 template <class To, class From>
 FS_DEVICE To convert(From stored) {
   auto value = widen(stored);
@@ -210,6 +280,12 @@ FS_DEVICE To convert(From stored) {
     return {static_cast<u16>(isnan(value) ? 0x7fc0 : rounded_to_bf16(round_to_odd(value)) >> 16)};
   } else if constexpr (requires { To::kIsFnuz; }) {
     return to_fp8<To>(round_to_odd(value));
+  } else if constexpr (kSame<To, f8e8m0>) {
+    return to_e8m0(round_to_odd(value));
+  } else if constexpr (kSame<To, f4e2m1>) {
+    return to_fp4(round_to_odd(value));
+  } else if constexpr (Nibble<To>) {
+    return to_integer4<To>(value);
   } else if constexpr (kIsFloat<decltype(value)> && !kIsFloat<To>) {
     return float_to_integer<To>(value);
   } else {

@@ -48,6 +48,12 @@ struct Vector<T, kColumns, kDepth, true, kNontemporal> {
     }
   }
 
+  FS_DEVICE void fill(T element) {
+    const u64 repeated = bit_cast<BitsOf<T>>(element) * (~u64{0} / highest<BitsOf<T>>());
+#pragma unroll
+    for (int i = 0; i < (kBytes + 3) / 4; ++i) words[i] = repeated >> i % 2 * 32;
+  }
+
   FS_DEVICE T operator[](int i) const {
     if constexpr (kSize == 8) {
       // Else LLVM joins the halves beside their load, which makes it wait early or load one twice.
@@ -63,7 +69,8 @@ template <class T, int kColumns, int kDepth, bool kNontemporal>
 struct Vector<T, kColumns, kDepth, false, kNontemporal> {
   T elements[kColumns * kDepth];
 
-  FS_DEVICE void load(const T* first, i64 column_stride, i64 depth_stride) {
+  template <class Pointer>
+  FS_DEVICE void load(Pointer first, i64 column_stride, i64 depth_stride) {
 #pragma unroll
     for (int i = 0; i < kColumns * kDepth; ++i) {
       elements[i] = first[i % kColumns * column_stride + i / kColumns * depth_stride];
@@ -73,6 +80,11 @@ struct Vector<T, kColumns, kDepth, false, kNontemporal> {
   FS_DEVICE void assign(const T* given) {
 #pragma unroll
     for (int i = 0; i < kColumns * kDepth; ++i) elements[i] = given[i];
+  }
+
+  FS_DEVICE void fill(T element) {
+#pragma unroll
+    for (T& own : elements) own = element;
   }
 
   FS_DEVICE T operator[](int i) const { return elements[i]; }

@@ -36,23 +36,25 @@ def fix_offset(tensor: torch.Tensor) -> None:
 
 
 class Call:
-    def __init__(
-        self, family: Family, inputs: Sequence[torch.Tensor], extents: dict[str, Extent]
-    ) -> None:
-        """`inputs` ends with the outputs that are updated. `extents` has those that none tells."""
+    def __init__(self, family: Family, inputs: Sequence[Any], extents: dict[str, Extent]) -> None:
+        """`inputs` ends with the outputs that are updated, and has None for a default.
+
+        `extents` has those that none tells.
+        """
         self._family = family
         deciding = family.deciding_input
         fitting = (
             k for k in family.kernels if _dtype(k.inputs[deciding]) == inputs[deciding].dtype
         )
         self._kernel = next(fitting, family.kernels[0])
-        devices = [tensor.device for tensor in inputs]
+        devices = [tensor.device for tensor in inputs if tensor is not None]
         self._device = next((device for device in devices if device.type != "cpu"), devices[0])
         # The axes that stand for each dim: one, unless it is the folded extent.
         self._axes: dict[str, Sequence[Extent]] = {name: [n] for name, n in extents.items()}
         operands = self._kernel.inputs + [self._kernel.outputs[i] for i in family.updated]
         for operand, tensor in zip(operands, inputs, strict=True):
-            self._read(operand, tensor)
+            if tensor is not None:
+                self._read(operand, tensor)
 
     def _read(self, operand: Operand, tensor: torch.Tensor) -> None:
         subject = f"{self._family.name}: {operand.name}"
@@ -71,9 +73,11 @@ class Call:
         spare = tensor.ndim - len(operand.shape)
         torch._check_value(spare >= -1 if any(folds) else spare == 0, misfit)
         rest = list(tensor.shape)
-        for size, is_folded in zip(operand.shape, folds, strict=True):
+        for axis, (size, is_folded) in enumerate(zip(operand.shape, folds, strict=True)):
             count = 1 + spare * is_folded
             found, rest = rest[:count], rest[count:]
+            if axis == operand.packed_axis:
+                found = [2 * extent for extent in found]
             if size.dim is not None:
                 self._axes.setdefault(size.dim, [extent - size.constant for extent in found])
             wanted = self._extents(size)
@@ -89,6 +93,9 @@ class Call:
     def output(self, index: int) -> torch.Tensor:
         operand = self._kernel.outputs[index]
         groups = [self._extents(size) for size in operand.shape]
+        packed = operand.packed_axis
+        if packed >= 0:
+            groups[packed] = [extent // 2 for extent in groups[packed]]
         shape = [extent for group in groups for extent in group]
         kind: dict[str, Any] = {"dtype": _dtype(operand), "device": self._device}
         if is_made_contiguous(self._family, index):
@@ -97,7 +104,7 @@ class Call:
         stride: Extent = 1
         for axis in operand.layout or range(len(groups)):
             if operand.strides:
-                stride = abs(operand.strides[axis].constant)
+                stride = abs(operand.strides[axis].constant) // (1 if packed in (-1, axis) else 2)
             for extent in reversed(groups[axis]):
                 strides[axis].insert(0, stride)
                 stride = stride * torch.sym_max(extent, 1)

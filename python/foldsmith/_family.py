@@ -47,6 +47,14 @@ class Family:
         rest = iter(self.parameters)
         return [[next(rest) for _ in part] for part in self.kernels[0].names]
 
+    @property
+    def optional(self) -> set[str]:
+        """Those of `parameters` that are inputs or scalars with a default."""
+        inputs, _, scalars, _ = self.parts
+        first = self.kernels[0]
+        pairs = zip(inputs + scalars, first.names[0] + first.names[2], strict=True)
+        return {own for own, name in pairs if name in first.optional}
+
     @cached_property
     def _definitions(self) -> list[Definition]:
         return [Definition(kernel.definition) for kernel in self.kernels]
@@ -55,7 +63,9 @@ class Family:
     def folded_extent(self) -> str | None:
         """The extent in whose place an array may have any number of axes."""
         extents = {definition.folded_extent() for definition in self._definitions}
-        return extents.pop() if len(extents) == 1 else None
+        arrays = [array for kernel in self.kernels for array in kernel.operands]
+        packed = {array.shape[array.packed_axis].dim for array in arrays if array.packed_axis >= 0}
+        return extents.pop() if len(extents) == 1 and not extents & packed else None
 
     @cached_property
     def updated(self) -> list[int]:
@@ -83,7 +93,13 @@ def _deciding_input(kernels: list[Kernel]) -> int | None:
     shapes = [[operand.shape for operand in kernel.operands] for kernel in kernels]
     if any(k.names != first.names for k in kernels) or any(each != shapes[0] for each in shapes):
         return None
-    for i in range(len(first.inputs)):
+    if any(kernel.optional != first.optional for kernel in kernels):
+        return None
+    for i, operand in enumerate(first.inputs):
+        # All types of 4 bits come as uint8, so an array cannot tell them apart.
+        given = {kernel.inputs[i].long_dtype for kernel in kernels}
+        if operand.name in first.optional or len(given) < len(kernels):
+            continue
         if all(kernel.name.endswith(f"_{kernel.inputs[i].dtype}") for kernel in kernels):
             return i
     return None

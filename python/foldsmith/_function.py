@@ -1,6 +1,7 @@
 """Makes the Python function for a kernel."""
 
 import functools
+import itertools
 import re
 import textwrap
 from collections import namedtuple
@@ -52,6 +53,8 @@ def _descriptions(family: Family) -> list[tuple[str, str]]:
             remark += "; an output, which is allocated unless it is given"
         if i - len(first.inputs) in family.updated:
             remark += "; what is not written keeps its contents"
+        if operand.packed_axis >= 0:
+            remark += f"; as uint8, with half as many along axis {operand.packed_axis}"
         if operand.may_alias:
             remark += f"; it may be {operand.may_alias}"
         dtypes = _either(kernel.operands[i].dtype for kernel in kernels)
@@ -73,7 +76,11 @@ def make_function(family: Family) -> Callable[..., Any]:
 
     # A real function, as namedtuple makes: Python then binds the arguments, and help() shows them.
     (function_name,) = python_names([family.name])
-    parameters = ", ".join([*inputs, "*", *scalars, *(f"{each}=None" for each in optional)])
+    # Python allows no required parameter after an optional one, so the launch refuses its None.
+    required = list(itertools.takewhile(lambda each: each not in family.optional, inputs))
+    leading = [each if each in required else f"{each}=None" for each in inputs]
+    keywords = [f"{each}=None" if each in family.optional else each for each in scalars]
+    parameters = ", ".join([*leading, "*", *keywords, *(f"{each}=None" for each in optional)])
     body = f"_launch({', '.join('None' if each in implied else each for each in names)})"
     scope: dict[str, Any] = {"__name__": "foldsmith", "_launch": family.launch}
     if len(outputs) != 1:

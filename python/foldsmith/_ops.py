@@ -55,14 +55,19 @@ class Form:
     @property
     def schema(self) -> str:
         _, outputs, scalars, dims = self.family.parts
+        marks = dict.fromkeys(self.tensors + scalars, "") | dict.fromkeys(self.family.optional, "?")
         parameters = [
-            f"Tensor(a{i}!) {name}" if i in self.mutated else f"Tensor {name}"
+            f"Tensor(a{i}!) {name}" if i in self.mutated else f"Tensor{marks[name]} {name}"
             for i, name in enumerate(self.tensors)
         ]
         for i, name in enumerate(scalars):
             kinds = {_SCALAR_TYPES.get(k.scalars[i].dtype, "SymInt") for k in self.family.kernels}
-            parameters.append(f"{kinds.pop() if len(kinds) == 1 else 'Scalar'} {name}")
+            parameters.append(f"{kinds.pop() if len(kinds) == 1 else 'Scalar'}{marks[name]} {name}")
         parameters += [f"SymInt {dims[i]}" for i in self.extents]
+        for i in reversed(range(len(parameters))):  # Only the last ones may have defaults.
+            if "?" not in parameters[i]:
+                break
+            parameters[i] += "=None"
         results = [f"Tensor {outputs[i]}" for i in self.returned]
         returns = "Tensor" if len(results) == 1 else f"({', '.join(results)})"
         return f"({', '.join(parameters)}) -> {returns}"
@@ -89,9 +94,10 @@ class Form:
             f"{outputs[i]}.contiguous()" if _fake.is_made_contiguous(self.family, i) else outputs[i]
             for i in self.returned
         ]
+        names = [*self.tensors, *scalars, *extents]
         scope: dict[str, Any] = {"_launch": self.family.launch}
         exec(
-            f"def _run({', '.join([*self.tensors, *scalars, *extents])}):\n"
+            f"def _run({', '.join(f'{name}=None' for name in names)}):\n"
             f"    {', '.join(outputs)} = _launch({', '.join(map(str, arguments))})\n"
             f"    return {', '.join(results)}",
             scope,
@@ -139,6 +145,7 @@ class Op:
     def _on_fakes(self, *arguments: Any) -> Any:
         form = self.form
         _, _, scalars, dims = form.family.kernels[0].names
+        arguments += (None,) * (len(form.tensors) - len(arguments))  # PyTorch drops default ones.
         tensors = arguments[: len(form.tensors)]
         for i in form.mutated:
             _fake.fix_offset(tensors[i])

@@ -29,12 +29,13 @@ class Operand:
     strides: tuple[Size, ...]  # Empty if `layout` applies.
     layout: tuple[int, ...]
     may_alias: str | None
+    packed_axis: int  # Along it two elements of 4 bits share each uint8; else -1.
 
     @staticmethod
     def read(fields: tuple[Any, ...]) -> "Operand":
-        name, dtype, long_dtype, shape, strides, layout, may_alias = fields
+        name, dtype, long_dtype, shape, strides, layout, may_alias, packed_axis = fields
         sizes = [tuple(Size(*size) for size in listed) for listed in (shape, strides)]
-        return Operand(name, dtype, long_dtype, sizes[0], sizes[1], layout, may_alias)
+        return Operand(name, dtype, long_dtype, sizes[0], sizes[1], layout, may_alias, packed_axis)
 
     @property
     def shape_text(self) -> str:
@@ -68,10 +69,11 @@ class Kernel:
     outputs: list[Operand]
     scalars: list[Scalar]
     dims: list[Dim]
+    optional: list[str]  # The inputs and scalars that have a default.
 
     @staticmethod
     def read(index: int, fields: tuple[Any, ...]) -> "Kernel":
-        name, definition, inputs, outputs, scalars, dims = fields
+        name, definition, inputs, outputs, scalars, dims, optional = fields
         return Kernel(
             index,
             name,
@@ -80,6 +82,7 @@ class Kernel:
             [Operand.read(operand) for operand in outputs],
             [Scalar(*scalar) for scalar in scalars],
             [Dim(*dim) for dim in dims],
+            optional,
         )
 
     @property
@@ -93,4 +96,6 @@ class Kernel:
         return [[parameter.name for parameter in part] for part in parts]
 
     def is_in_an_input(self, dim: Dim) -> bool:
-        return any(size.dim == dim.name for x in self.inputs for size in x.shape + x.strides)
+        """Whether an input that cannot be left out tells its value."""
+        required = [x for x in self.inputs if x.name not in self.optional]
+        return any(size.dim == dim.name for x in required for size in x.shape + x.strides)

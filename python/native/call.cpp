@@ -1,6 +1,7 @@
 #include "python/native/call.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "python/native/errors.h"
 #include "python/native/overlap.h"
@@ -44,7 +45,8 @@ int Call::inspect_arrays() {
   int device = kHost;
   for (size_t i = 0; i < operands.size(); ++i) {
     const nb::handle argument = look_at(i);
-    if (argument.is_none() && is_output(i)) continue;
+    if (argument.is_none() && (is_output(i) || signature->input_defaults[i] != nullptr)) continue;
+    if (argument.is_none()) wrong_type("must be given, since it has no default");
     Operand& operand = operands[i];
     operand.inspect(argument, is_output(i));
     if (operand.is_tensor()) any_tensor = argument;
@@ -160,8 +162,13 @@ void Call::refuse_overlaps() {
 
 void Call::read_scalars() {
   for (size_t i = 0; i < signature->scalar_count; ++i) {
-    scalars[i] =
-        scalar_bits(look_at(operands.size() + i), element_type(signature->scalars[i].dtype));
+    const nb::handle value = look_at(operands.size() + i);
+    const ElementType& type = element_type(signature->scalars[i].dtype);
+    if (const void* usual = signature->scalar_defaults[i]; value.is_none() && usual != nullptr) {
+      std::memcpy(&scalars[i], usual, type.bytes);
+    } else {
+      scalars[i] = scalar_bits(value, type);
+    }
   }
 }
 

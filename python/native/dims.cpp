@@ -32,6 +32,20 @@ int64_t allowed_stride(const foldsmith_dim& dim, int64_t distance) {
   return backwards >= dim.min ? backwards : -round_up(product(dim.max, -1));
 }
 
+// A view of an array of 4 bits counts bytes. These give the elements in each of its units.
+
+int64_t extent_unit(const foldsmith_array& array, size_t axis) {
+  return array.packed_axis == static_cast<int>(axis) ? 2 : 1;
+}
+
+int64_t stride_unit(const foldsmith_array& array, size_t axis) {
+  return array.packed_axis < 0 ? 1 : 2 / extent_unit(array, axis);
+}
+
+std::string packing_remark(const foldsmith_array& array) {
+  return array.packed_axis < 0 ? "" : " in elements of 4 bits, two to a byte";
+}
+
 bool has_stride(const foldsmith_array& array, size_t dim) {
   return std::ranges::count(std::span(array.strides, array.rank), static_cast<int>(dim),
                             &foldsmith_size::dim) > 0;
@@ -107,15 +121,18 @@ void Dims::read_extents(const foldsmith_array& array, const View& view, const ch
   const std::span shape(array.shape, array.rank);
   const auto refuse = [&](const std::string& reason) {
     wrong_value("has the shape " + to_text(view.shape()) + ", but must have " +
-                to_text(signature_, shape) + reason);
+                to_text(signature_, shape) + packing_remark(array) + reason);
   };
   const bool folds = std::ranges::any_of(shape, [&](auto extent) { return is_folded(extent); });
   if (folds ? view.rank + 1 < array.rank : view.rank != array.rank) refuse("");
   size_t axis = 0;
-  for (const foldsmith_size extent : shape) {
+  for (size_t own = 0; own < array.rank; ++own) {
+    const foldsmith_size extent = shape[own];
     const size_t axes = is_folded(extent) ? view.rank + 1 - array.rank : 1;
-    const auto reason = is_folded(extent) ? match_leading(view.shape().subspan(axis, axes), source)
-                                          : match(extent, view.extents[axis], source);
+    const auto reason =
+        is_folded(extent)
+            ? match_leading(view.shape().subspan(axis, axes), source)
+            : match(extent, product(view.extents[axis], extent_unit(array, own)), source);
     if (reason) refuse(*reason);
     axis += axes;
   }
@@ -135,7 +152,8 @@ std::optional<std::string> Dims::match_strides(const foldsmith_array& array, con
       if (view.extents[--axis] == 1) continue;  // Frameworks give such an axis any stride.
       if (inner > 1 && view.strides[axis] % inner != 0) return "";
       const int64_t stride = inner > 1 ? view.strides[axis] / inner : view.strides[axis];
-      if (auto reason = match(wanted, stride, source)) return reason;
+      if (auto reason = match(wanted, product(stride, stride_unit(array, own)), source))
+        return reason;
       inner = product(inner, view.extents[axis]);
     }
   }
@@ -148,8 +166,9 @@ void Dims::read_strides(const foldsmith_array& array, const View& view, const ch
   View dense;
   place(array, dense);
   wrong_value("has the strides " + to_text(view.steps()) + ", in elements, but must have " +
-              (array.strides != nullptr ? to_text(signature_, {array.strides, array.rank})
-                                        : to_text(dense.steps())) +
+              (array.strides != nullptr
+                   ? to_text(signature_, {array.strides, array.rank}) + packing_remark(array)
+                   : to_text(dense.steps())) +
               *reason);
 }
 
@@ -195,9 +214,10 @@ void Dims::place(const foldsmith_array& array, View& view) const {
   for (size_t own = array.rank; own-- > 0;) {
     const foldsmith_size extent = array.shape[own];
     const bool is_leading = is_folded(extent) && leading_source_ != nullptr;
-    int64_t stride = strides[own];
+    int64_t stride = strides[own] / stride_unit(array, own);
     for (size_t left = axes_for(extent); left-- > 0;) {
-      view.extents[--axis] = is_leading ? leading_.extents[left] : value_of(extent);
+      view.extents[--axis] =
+          is_leading ? leading_.extents[left] : value_of(extent) / extent_unit(array, own);
       view.strides[axis] = stride;
       stride = product(stride, std::max<int64_t>(view.extents[axis], 1));
     }
@@ -223,7 +243,8 @@ void Dims::choose_stride(size_t dim) {
     View view;
     place(array, view);
     for (size_t axis = 0; axis < view.rank; ++axis) {
-      const int64_t distance = product(view.strides[axis], view.extents[axis]);
+      const int64_t distance =
+          product(product(view.strides[axis], view.extents[axis]), array.packed_axis < 0 ? 1 : 2);
       distances.push_back(std::max({distance, product(distance, -1), int64_t{1}}));
     }
   });

@@ -54,7 +54,7 @@ class Run {
         operand.ours->block->prepare_for(queue_, call_.is_output(i));
         if (call_.is_output(i)) operand.ours->stream_owner = nb::borrow(ordering_.stream_owner());
       }
-      if (operand.is_in_place) continue;
+      if (operand.is_in_place || (!call_.is_output(i) && !operand.is_given())) continue;
       call_.dims->place(call_.array_of(i), operand.placed);
       if (operand.is_on_device()) {
         allocate_on_device(operand);

@@ -23,6 +23,8 @@ nb::object describe_sizes(const foldsmith_signature& signature, const foldsmith_
   return nb::tuple(list);
 }
 
+constexpr const char* kPackedNames[] = {"f4e2m1", "i4", "u4"};
+
 nb::list describe_arrays(const foldsmith_signature& signature,
                          std::span<const foldsmith_parameter> parameters,
                          const foldsmith_array* const* arrays) {
@@ -33,11 +35,14 @@ nb::list describe_arrays(const foldsmith_signature& signature,
     nb::list layout;
     for (const int axis : std::span(array.layout, dense_rank)) layout.append(axis);
     list.append(nb::make_tuple(
-        parameter.name, element_type(parameter.dtype).name,
+        parameter.name,
+        array.packed_axis < 0 ? element_type(parameter.dtype).name
+                              : kPackedNames[parameter.dtype - FOLDSMITH_F4E2M1],
         element_type(parameter.dtype).numpy_name,
         describe_sizes(signature, array.shape, array.rank),
         describe_sizes(signature, array.strides, array.rank - dense_rank), nb::tuple(layout),
-        array.may_alias < 0 ? nb::none() : nb::cast(signature.inputs[array.may_alias].name)));
+        array.may_alias < 0 ? nb::none() : nb::cast(signature.inputs[array.may_alias].name),
+        array.packed_axis));
   }
   return list;
 }
@@ -81,6 +86,13 @@ nb::list Library::describe() const {
     for (const foldsmith_parameter& scalar : std::span(signature.scalars, signature.scalar_count)) {
       scalars.append(nb::make_tuple(scalar.name, element_type(scalar.dtype).name));
     }
+    nb::list optional;
+    for (size_t i = 0; i < signature.input_count; ++i) {
+      if (signature.input_defaults[i] != nullptr) optional.append(signature.inputs[i].name);
+    }
+    for (size_t i = 0; i < signature.scalar_count; ++i) {
+      if (signature.scalar_defaults[i] != nullptr) optional.append(signature.scalars[i].name);
+    }
     nb::list dims;
     for (const foldsmith_dim& dim : std::span(signature.dims, signature.dim_count)) {
       dims.append(nb::make_tuple(dim.name, dim.is_stride != 0));
@@ -91,7 +103,7 @@ nb::list Library::describe() const {
                                        signature.input_arrays),
                        describe_arrays(signature, {signature.outputs, signature.output_count},
                                        signature.output_arrays),
-                       scalars, dims));
+                       scalars, dims, optional));
   }
   return kernels;
 }

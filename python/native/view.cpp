@@ -9,7 +9,7 @@
 namespace foldsmith::python {
 namespace {
 
-/// Indexed by foldsmith_dtype.
+/// Indexed by foldsmith_dtype, up to the types of 4 bits.
 constexpr ElementType kTypes[] = {
     {"bool", "bool", kDLBool, 1},
     {"i8", "int8", kDLInt, 1},
@@ -28,8 +28,10 @@ constexpr ElementType kTypes[] = {
     {"f8e5m2", "float8_e5m2", kDLFloat8_e5m2, 1},
     {"f8e4m3fnuz", "float8_e4m3fnuz", kDLFloat8_e4m3fnuz, 1},
     {"f8e5m2fnuz", "float8_e5m2fnuz", kDLFloat8_e5m2fnuz, 1},
+    {"f8e8m0", "float8_e8m0fnu", kDLFloat8_e8m0fnu, 1},
 };
-static_assert(std::size(kTypes) == std::size(runtime::kElementBytes));
+static_assert(std::size(kTypes) == FOLDSMITH_F4E2M1 &&
+              std::size(runtime::kElementBytes) == FOLDSMITH_U4 + 1);
 
 int64_t sum(int64_t a, int64_t b) { return runtime::apply(runtime::FormulaOp::kAdd, a, b, 0); }
 
@@ -37,7 +39,9 @@ int64_t magnitude(int64_t value) { return product(value, value < 0 ? -1 : 1); }
 
 }  // namespace
 
-const ElementType& element_type(foldsmith_dtype dtype) { return kTypes[dtype]; }
+const ElementType& element_type(foldsmith_dtype dtype) {
+  return kTypes[dtype < FOLDSMITH_F4E2M1 ? dtype : FOLDSMITH_U8];
+}
 
 const ElementType& element_type(DLDataType type) {
   for (const ElementType& known : kTypes) {

@@ -18,6 +18,7 @@ struct ElementType {
   uint8_t bytes;
 };
 
+/// An array of 4 bits is one of u8, with half the extent along its packed axis.
 const ElementType& element_type(foldsmith_dtype dtype);
 /// These throw Mismatch if no kernel can take the type.
 const ElementType& element_type(DLDataType type);

@@ -20,7 +20,9 @@ struct Elements {
   static constexpr bool kHasNeighbours = G::kColumns > 1;
   static constexpr bool kHasByteWords =
       G::kColumns == 1 && kDepth % 4 == 0 && (G::kContiguousInputs & 1) != 0 &&
-      requires(typename P::Element element) { requires sizeof element.in0 == 1; };
+      requires(typename P::Element element) {
+        requires sizeof element.in0 == 1 && !Nibble<decltype(element.in0)>;
+      };
 
   At at;
   int first_piece;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "constants.h"
+#include "nibbles.h"
 #include "rows/parts.h"
-#include "stores.h"
 
 // A piece is what a lane loads at once, and a batch is the pieces that it has in flight. All of
 // them are issued before any is used.

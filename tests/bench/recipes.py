@@ -143,14 +143,15 @@ def measure(fatbins: dict[tuple[str, str | None], Path], target: str, case: Case
     dims = choose_dims(kernel, case)
 
     def count(array: Any) -> int:
-        return int(math.prod(dims.get(extent, extent) for extent in array["shape"]))
+        elements = int(math.prod(dims.get(extent, extent) for extent in array["shape"]))
+        return elements // 2 if array["dtype"] == "f4e2m1" else elements
 
     device = Device(target)
     inputs = [draw_input(array, count(array), case.width) for array in kernel["inputs"]]
     addresses = [device.upload(array) for array in inputs]
     outputs = [Output(count(o), STORAGE.get(o["dtype"], "u1")) for o in kernel["outputs"]]
     scalars = [
-        np.dtype(STORAGE[s["dtype"]]).type(EPSILON if s["name"] == "eps" else 0.125)
+        np.dtype(STORAGE[s["dtype"]]).type({"eps": EPSILON, "limit": 240}.get(s["name"], 0.125))
         for s in kernel["scalars"]
     ]
     call = Call(fatbin, case.kernel, [dims[dim["name"]] for dim in kernel["dims"]], scalars)

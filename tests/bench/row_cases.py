@@ -18,7 +18,7 @@ MOST_DECODING_ROWS = 256
 WIDEST_HIDDEN = 16384
 HEADLINE_SIZE = 4096  # Both rows and width.
 PERIOD = 8  # The data repeat after this many rows.
-SCALARS = {"eps": 1e-5, "scale": 0.125, "ignored": -100}
+SCALARS = {"eps": 1e-5, "scale": 0.125, "ignored": -100, "limit": 240}
 DTYPES: dict[str, Any] = {
     "bf16": ml_dtypes.bfloat16,
     "f16": np.float16,

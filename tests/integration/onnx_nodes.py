@@ -17,7 +17,15 @@ import numpy as np
 import onnx
 from device_arrays import use_simulator
 from harness import SOURCE, TOOL
-from onnx_translations import TRANSLATORS, Array, Node, NotExpressibleError, Step, translate
+from onnx_translations import (
+    TRANSLATORS,
+    UNPACKED,
+    Array,
+    Node,
+    NotExpressibleError,
+    Step,
+    translate,
+)
 
 TARGETS = ("gfx942", "gfx1100")  # The simulated devices: waves of 64 and of 32 lanes.
 use_simulator()
@@ -87,6 +95,14 @@ def build(steps: list[Step], targets: Sequence[str]) -> dict[str, Any]:
     return {text: library[name] for text, name in names.items()}
 
 
+def packed(array: Array) -> Array:
+    """ONNX's reader gives each element of 4 bits a byte of its own."""
+    if array.dtype.name not in UNPACKED:
+        return array
+    halves = array.view(np.uint8) & 15
+    return np.asarray(halves[..., ::2] | halves[..., 1::2] << 4)
+
+
 def evaluate(steps: list[Step], functions: dict[str, Any], device: int) -> dict[str, Any]:
     foldsmith.empty_cache()  # So that no output starts with an earlier case's answer.
     results: dict[str, Any] = {}
@@ -94,7 +110,9 @@ def evaluate(steps: list[Step], functions: dict[str, Any], device: int) -> dict[
         arguments = {name: step.arguments[name] for name in step.scalars}
         for name in step.inputs:
             given = step.arguments.get(name)
-            arguments[name] = results[name] if given is None else foldsmith.to_device(given, device)
+            arguments[name] = (
+                results[name] if given is None else foldsmith.to_device(packed(given), device)
+            )
         stored = [name for name, keys in step.outputs.items() if keys.get("stored", True)]
         values = functions[to_toml(step.table())](**arguments)
         results.update(zip(stored, values if len(stored) > 1 else [values], strict=True))
@@ -103,7 +121,11 @@ def evaluate(steps: list[Step], functions: dict[str, Any], device: int) -> dict[
 
 def compare(actual: Array, expected: Array) -> None:
     """ONNX keeps reduced axes, or merges those that a translation splits; the order is the same."""
+    if expected.dtype.name in UNPACKED:
+        actual = np.stack([actual & 15, actual >> 4], -1).view(expected.dtype)
     np.testing.assert_equal(actual.dtype, expected.dtype)
+    if actual.size == expected.size + 1 and expected.size % 2 == 1:
+        actual = actual[:-1]  # What filled the last byte of an input.
     actual = actual.reshape(expected.shape)
     if expected.dtype.kind in "biu":
         np.testing.assert_array_equal(actual, expected)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import ml_dtypes  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +22,10 @@ SPEC_TYPES = {
     *(f"{kind}int{bits}" for kind in ("", "u") for bits in (8, 16, 32, 64)),
     *("float16", "bfloat16", "float32", "float64"),
     *(f"float8_{kind}" for kind in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz")),
+    *("float4_e2m1fn", "int4", "uint4"),
 }
+# What holds the values of each type that lies two to a byte.
+UNPACKED = {"float4_e2m1fn": "float32", "int4": "int8", "uint4": "uint8"}
 
 
 class NotExpressibleError(Exception):
@@ -270,19 +274,22 @@ def quantization_step(node: Node) -> tuple[Step, str]:
         along = [other for other in range(x.ndim) if other != axis + 1]
     elif scale.size > 1:
         along = [node.axis(1)]
+    if x.dtype.name in UNPACKED and x.ndim == 1 and x.size % 2 == 1:
+        x = np.concatenate([x, x[:1]])  # ONNX pads the last byte too.
     step = over(x, None).read("scale", scale, along)
     if (zero := node.optional(2)) is None:
         return step, "0"
+    zero = zero.astype(UNPACKED.get(zero.dtype.name, zero.dtype))  # It may fill no byte.
     return step.read("zero", zero, along), "f32(zero)"
 
 
 def quantize(node: Node) -> Translation:
     step, zero = quantization_step(node)
     (dtype,) = node.output_types
-    if dtype.startswith("float8"):
+    if dtype.startswith("float"):
         step.give("y", each=f"x / scale + {zero}", out_dtype=dtype)
     else:
-        bounds = np.iinfo(dtype)
+        bounds = ml_dtypes.iinfo(dtype)
         each = f"i32(clamp(round(x / scale) + {zero}, {bounds.min}, {bounds.max}))"
         step.give("y", each=each, out_dtype=dtype)
     return [step], ["y"]

@@ -214,6 +214,9 @@ TEST_P(Matrix, EachTypeIsRightAndNeedsNoScratch) {
     if (op.starts_with("bit_") && type.name.find('f') != std::string::npos) continue;
     const std::string dtype(type.name);
     ++turn;
+    // Elements of 4 bits come in pairs, which the second, third and last shapes have.
+    if (is_4_bit(type.type))
+      turn += (shapes.size() - turn % shapes.size()) + std::array{1, 2, 4}[turn % 3];
     specs[turn % specs.size()] += "[kernel.of_" + dtype + "]\nop = '" + op + "'\ndtype = '" +
                                   dtype + "'\n" + shapes[turn % shapes.size()] + "\n";
   }

@@ -393,6 +393,9 @@ class Recipes:
             scale = (np.abs(x).max(-1) / greatest).clip(LEAST_SCALE)
             results = self.call(kernel + suffix, x=x)
             self.expect(results, scale=(scale, F32), q=(x / scale[..., None], form))
+        scale = (np.abs(x).max(-1) / 224).clip(LEAST_SCALE)
+        results = self.call(f"{kernel}_fnuz", x=x, limit=224)
+        self.expect(results, scale=(scale, F32), q=(x / scale[..., None], FP8["_fnuz"][0]))
 
     def check_fp8_per_tensor(self):
         self.quantize_to_fp8("fp8_per_tensor", self.draw(50021))
@@ -407,6 +410,32 @@ class Recipes:
     def check_fp8_per_128(self):
         self.quantize_to_fp8("fp8_per_128", self.draw(ROWS, 7, 128))
         self.quantize_to_fp8("fp8_per_128", next(self.edges())[:, None, :128].copy())
+
+    def microscale(self, kernel, form, greatest):
+        x = self.draw(ROWS, 40, 32) * 2.0 ** self.random.integers(-120, 120, (ROWS, 40, 1))
+        # Every peak of one binade, which passes each point at which a scale steps.
+        x[1:].reshape(-1, 32)[:128] = self.draw(128, 32) / 16
+        x[1:].reshape(-1, 32)[:128, 7] = -np.arange(128, 256)
+        x[0, :5] = [[0], [2.0**-133], [255 * 2.0**120], [np.nan], [-np.inf]]
+        peak, top = np.abs(x).max(-1), np.floor(np.log2(greatest))
+        with np.errstate(all="ignore"):
+            exponents = {
+                "": np.floor(np.log2(peak)) - top,
+                "_ceil": np.ceil(np.log2(peak / greatest)),
+                "_even": np.floor(np.log2(rounded(peak, (form[0], -999)))) - top,
+            }
+            for suffix, exponent in exponents.items():
+                scale = np.where(np.isfinite(peak), 2.0 ** np.clip(exponent, -127, 127), np.nan)
+                q = np.clip(rounded(x / scale[..., None], form), -greatest, greatest)
+                results = self.call(kernel + suffix, x=x)
+                np.testing.assert_array_equal(results["scale"], scale)
+                np.testing.assert_array_equal(results["q"], q if top > 2 else np.nan_to_num(q))
+
+    def check_mxfp8(self):
+        self.microscale("mxfp8", *FP8[""])
+
+    def check_mxfp4(self):
+        self.microscale("mxfp4", (2, 0), 6)
 
     def check_i8_per_token(self):
         whole_numbers = (8, 7)

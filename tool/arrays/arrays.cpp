@@ -92,32 +92,47 @@ void read_extents(const Kernel& kernel, const Operand& input, const Array& array
   dims = std::move(found);
 }
 
-bool is_an_inputs_extent(const Kernel& kernel, int dim) {
-  return std::ranges::any_of(kernel.inputs, [=](const Operand& input) {
-    return std::ranges::any_of(input.axes,
+bool is_an_inputs_extent(const Kernel& kernel, const std::vector<std::optional<Array>>& arrays,
+                         int dim) {
+  return std::ranges::any_of(kernel.inputs, [&](const Operand& input) {
+    return arrays[&input - kernel.inputs.data()] &&
+           std::ranges::any_of(input.axes,
                                [=](const OperandAxis& axis) { return axis.extent.dim == dim; });
   });
 }
 
+/// A wider integer would quietly wrap.
+void require_4_bits(const Operand& input, const Array& array) {
+  if (!is_4_bit(input.dtype) || is_float(input.dtype)) return;
+  for (const std::byte& element : array.data) {
+    const Number value = load(array.dtype, &element);
+    if (load(input.dtype, &element) == value) continue;
+    throw Error(fmt::format("input '{}' holds {}, which {} cannot; give one value for each element",
+                            input.name, value.integer(), name_of(input.dtype)));
+  }
+}
+
 }  // namespace
 
-Dims dims_of_arrays(const Kernel& kernel, const std::vector<Array>& arrays,
+Dims dims_of_arrays(const Kernel& kernel, const std::vector<std::optional<Array>>& arrays,
                     const std::map<std::string, int64_t>& given) {
   PartialDims dims = dims_by_name(kernel, given);
   for (size_t i = 0; i < arrays.size(); ++i) {
     const Operand& input = kernel.inputs[i];
-    if (arrays[i].dtype != numpy_type(input.dtype)) {
+    const std::optional<Array>& array = arrays[i];
+    if (!array) continue;
+    if (array->dtype != numpy_type(input.dtype)) {
       throw Error(fmt::format("input '{}' holds {}, but kernel '{}' takes {}{}", input.name,
-                              numpy_name(arrays[i].dtype), kernel.name, numpy_name(input.dtype),
+                              numpy_name(array->dtype), kernel.name, numpy_name(input.dtype),
                               input.dtype == numpy_type(input.dtype)
                                   ? ""
                                   : fmt::format(", which it rounds to {}", name_of(input.dtype))));
     }
-    read_extents(kernel, input, arrays[i], dims);
+    read_extents(kernel, input, *array, dims);
   }
   for (int dim = 0; dim < std::ssize(dims); ++dim) {
     if (dims[dim] || kernel.dims[dim].is_stride) continue;
-    if (!is_an_inputs_extent(kernel, dim)) {
+    if (!is_an_inputs_extent(kernel, arrays, dim)) {
       throw UsageError(fmt::format("kernel '{}' needs --dim {}=..., which no input's shape gives",
                                    kernel.name, kernel.dims[dim].name));
     }
@@ -126,12 +141,18 @@ Dims dims_of_arrays(const Kernel& kernel, const std::vector<Array>& arrays,
   return complete_strides(kernel, dims);
 }
 
-Problem problem_of_arrays(const Kernel& kernel, std::vector<Array> arrays, const Dims& dims,
-                          std::vector<Number> scalars) {
+Problem problem_of_arrays(const Kernel& kernel, std::vector<std::optional<Array>> arrays,
+                          const Dims& dims, std::vector<Number> scalars) {
   const Sizes sizes(kernel, dims);
   std::vector<Bytes> inputs;
   for (size_t i = 0; i < arrays.size(); ++i) {
-    const Array array = convert(std::move(arrays[i]), kernel.inputs[i].dtype);
+    std::optional<Array>& given = arrays[i];
+    if (!given) {
+      inputs.push_back(default_values(kernel.inputs[i], sizes.inputs[i]));
+      continue;
+    }
+    require_4_bits(kernel.inputs[i], *given);
+    const Array array = convert(std::move(*given), kernel.inputs[i].dtype);
     const Placement& placement = sizes.inputs[i];
     const std::vector<int64_t> shape =
         at_rank(squeezed(kernel, kernel.inputs[i], array), placement.extents.size());

@@ -172,7 +172,9 @@ Array parse(std::string_view bytes) {
 
 }  // namespace
 
-DType numpy_type(DType type) { return type == DType::kBF16 || is_fp8(type) ? DType::kF32 : type; }
+DType numpy_type(DType type) {
+  return type == DType::kBF16 || is_minifloat(type) ? DType::kF32 : whole_byte_twin(type);
+}
 
 std::string numpy_name(DType type) {
   if (type == DType::kBool) return "bool";

@@ -31,12 +31,23 @@ constexpr auto kFormats = std::to_array<std::pair<DType, FloatFormat>>({
     {DType::kF8E5M2, {3, -14, 57344, true}},
     {DType::kF8E4M3FNUZ, {4, -7, 240, false}},
     {DType::kF8E5M2FNUZ, {3, -15, 57344, false}},
+    {DType::kF8E8M0, {1, -127, 0x1p127, false}},
+    {DType::kF4E2M1, {2, 0, 6, false}},
 });
 
 /// These have no -0: its code is their only NaN.
 bool is_fnuz(DType type) { return type == DType::kF8E4M3FNUZ || type == DType::kF8E5M2FNUZ; }
 
-uint32_t sign_bit(DType type) { return 1U << (8 * size_of(type) - 1); }
+uint32_t sign_bit(DType type) { return 1U << (bits_of(type) - 1); }
+
+/// The least value of f8e8m0 that is not below `value`, or else its greatest.
+template <typename Real>
+double power_at_or_above(Real value) {
+  if (std::isnan(value)) return kNan;
+  const Real bounded = std::clamp<Real>(value, 0x1p-127, 0x1p127);
+  const double below = std::ldexp(1, std::ilogb(bounded));
+  return below == bounded ? below : 2 * below;
+}
 
 /// The code of a finite magnitude in a float type of 8 or 16 bits.
 uint32_t encode_magnitude(const FloatFormat& format, double magnitude) {
@@ -49,6 +60,9 @@ uint32_t encode_magnitude(const FloatFormat& format, double magnitude) {
 }
 
 uint32_t encode_narrow(DType type, const FloatFormat& format, double value) {
+  if (type == DType::kF8E8M0)
+    return std::isnan(value) ? 255 : 127 + std::ilogb(power_at_or_above(value));
+  if (type == DType::kF4E2M1 && std::isnan(value)) return 0;
   const uint32_t sign = std::signbit(value) ? sign_bit(type) : 0;
   if (std::isfinite(value)) {
     return value == 0 && is_fnuz(type) ? 0 : sign | encode_magnitude(format, std::abs(value));
@@ -59,6 +73,8 @@ uint32_t encode_narrow(DType type, const FloatFormat& format, double value) {
 }
 
 double decode_narrow(DType type, uint32_t code) {
+  if (type == DType::kF8E8M0)
+    return code == 255 ? kNan : std::ldexp(1, static_cast<int>(code) - 127);
   const FloatFormat& format = format_of(type);
   if (is_fnuz(type) && code == sign_bit(type)) return kNan;
   const uint32_t leading_one = 1U << (format.digits - 1);
@@ -74,9 +90,9 @@ double decode_narrow(DType type, uint32_t code) {
 template <DType kType>
 const float* decoding_table() {
   static const std::vector<float> table = [] {
-    std::vector<float> values(size_t{2} * sign_bit(kType));
+    std::vector<float> values(size_t{1} << 8 * size_of(kType));
     for (uint32_t code = 0; code < values.size(); ++code) {
-      values[code] = static_cast<float>(decode_narrow(kType, code));
+      values[code] = static_cast<float>(decode_narrow(kType, code % (2 * sign_bit(kType))));
     }
     return values;
   }();
@@ -113,6 +129,9 @@ void store_as(std::span<const Number> values, std::byte* elements, Encode encode
 
 template <typename Real>
 double round_to_narrow(DType type, const FloatFormat& format, Real value) {
+  if (type == DType::kF8E8M0) return power_at_or_above(value);
+  if (type == DType::kF4E2M1)
+    value = std::isnan(value) ? 0 : std::clamp<Real>(value, -format.max, format.max);
   const auto nearby = static_cast<double>(value);
   if (std::isnan(nearby)) return nearby;
   double rounded = nearby;
@@ -130,7 +149,7 @@ double round_to_narrow(DType type, const FloatFormat& format, Real value) {
 }
 
 Number wrap(uint64_t bits, DType type) {
-  const int unused = 64 - 8 * size_of(type);
+  const int unused = 64 - bits_of(type);
   return is_signed(type) ? Number::of_integer(static_cast<int64_t>(bits << unused) >> unused)
                          : Number{bits << unused >> unused};
 }
@@ -189,6 +208,7 @@ const FloatFormat& format_of(DType type) {
 }
 
 Number lowest(DType type) {
+  if (type == DType::kF8E8M0) return Number::of_real(format_of(type).min_normal());
   if (is_float(type)) return Number::of_real(-highest(type).real());
   return {is_signed(type) ? ~highest(type).bits : 0};
 }
@@ -198,7 +218,7 @@ Number highest(DType type) {
     return Number::of_real(format_of(type).has_infinity ? kInfinity : format_of(type).max);
   }
   if (type == DType::kBool) return {1};
-  return {UINT64_MAX >> (64 - 8 * size_of(type) + (is_signed(type) ? 1 : 0))};
+  return {UINT64_MAX >> (64 - bits_of(type) + (is_signed(type) ? 1 : 0))};
 }
 
 double round_to(DType type, long double value) {
@@ -268,6 +288,13 @@ void load(DType type, const std::byte* elements, std::span<Number> values) {
       return load_by_table<kF8E4M3FNUZ, uint8_t>(elements, values);
     case kF8E5M2FNUZ:
       return load_by_table<kF8E5M2FNUZ, uint8_t>(elements, values);
+    case kF8E8M0:
+      return load_by_table<kF8E8M0, uint8_t>(elements, values);
+    case kF4E2M1:
+      return load_by_table<kF4E2M1, uint8_t>(elements, values);
+    case kI4:
+    case kU4:
+      return load_as<uint8_t>(elements, values, [type](uint8_t byte) { return wrap(byte, type); });
   }
 }
 
@@ -289,7 +316,8 @@ void store(DType type, std::span<const Number> values, std::byte* elements) {
     return size == 1 ? store_as<uint8_t>(values, elements, code)
                      : store_as<uint16_t>(values, elements, code);
   }
-  const auto bits = [](Number x) { return x.bits; };
+  const uint64_t mask = is_4_bit(type) ? 0xf : UINT64_MAX;
+  const auto bits = [mask](Number x) { return x.bits & mask; };
   if (size == 1) return store_as<uint8_t>(values, elements, bits);
   if (size == 2) return store_as<uint16_t>(values, elements, bits);
   if (size == 4) return store_as<uint32_t>(values, elements, bits);

@@ -53,6 +53,7 @@ inline bool precedes(DType type, Number a, Number b) {
 }
 
 /// Rounds once, to nearest even. Overflow gives infinity, or NaN in a type that has none.
+/// But f4e2m1 and f8e8m0 round as convert() does.
 double round_to(DType type, long double value);
 
 /// As ExprKind::kCast defines it, so fp8 saturates. `results` may replace `values`.
@@ -62,7 +63,7 @@ void convert(const Number* values, DType from, DType to, std::span<Number> resul
 /// For making an input: as convert(), but past the range of fp8 it gives what round_to() does.
 Number represent(Number value, DType from, DType to);
 
-/// Reads consecutive elements from memory.
+/// Reads consecutive elements from the host's memory, where one of 4 bits has a byte to itself.
 void load(DType type, const std::byte* elements, std::span<Number> values);
 Number load(DType type, const std::byte* element);
 

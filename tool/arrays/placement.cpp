@@ -13,6 +13,7 @@ namespace {
 using Extents = std::span<const int64_t>;
 
 constexpr size_t kPage = 4096;
+constexpr std::byte kLowHalf{0xf};
 
 int64_t saturating(runtime::FormulaOp op, int64_t a, int64_t b) {
   return runtime::apply(op, a, b, 0);
@@ -73,6 +74,16 @@ void walk_bytes(const Placement& placement, size_t origin, Visit visit) {
        [&](int64_t value, int64_t element) { visit(value * size, origin + element * size); });
 }
 
+/// Calls visit(place of a pair, place of its first element, place of its second), in row order.
+template <typename Visit>
+void walk_pairs(const Placement& placement, const Placement& pairs, Visit visit) {
+  std::vector<int64_t> strides = placement.row_strides;
+  const int64_t next = strides[placement.packed_axis];
+  strides[placement.packed_axis] = times(next, 2);
+  walk(pairs.extents, pairs.row_strides, strides,
+       [&](int64_t pair, int64_t first) { visit(pair, first, first + next); });
+}
+
 auto* address_in(auto& pages, size_t offset) {
   return pages.at(offset / kPage * kPage).data() + offset % kPage;
 }
@@ -116,6 +127,15 @@ void copy_elements(Extents extents, int element_bytes, const std::byte* from, Ex
   copy(extents, from, from_strides, to, to_strides);
 }
 
+Placement Placement::pairs() const {
+  Placement result{.extents = extents, .strides = strides, .elements = elements / 2};
+  result.extents[packed_axis] /= 2;
+  for (int64_t& stride : result.strides) stride /= 2;
+  result.strides[packed_axis] = 1;
+  result.row_strides = row_major_strides(result.extents);
+  return result;
+}
+
 bool Placement::may_overlap() const {
   std::multimap<int64_t, int64_t> by_stride;
   for (size_t i = 0; i < extents.size(); ++i) {
@@ -138,6 +158,10 @@ std::vector<int64_t> Placement::indices_of(int64_t place) const {
 }
 
 Image::Image(const Placement& placement) : bytes(times(placement.span(), placement.element_bytes)) {
+  if (placement.packed_axis >= 0) {
+    *this = Image(placement.pairs());
+    return;
+  }
   for (size_t axis = 0; axis < placement.strides.size() && bytes > 0; ++axis) {
     if (placement.strides[axis] >= 0) continue;
     origin +=
@@ -147,6 +171,7 @@ Image::Image(const Placement& placement) : bytes(times(placement.span(), placeme
 
 void Image::add_pieces(const Placement& placement, std::byte filler) {
   if (bytes == 0) return;
+  if (placement.packed_axis >= 0) return add_pieces(placement.pairs(), filler);
   if (bytes <= 16 * placement.elements * placement.element_bytes + 256 * kPage) {
     pieces.try_emplace(0, bytes, filler);
     return;
@@ -158,6 +183,14 @@ void Image::add_pieces(const Placement& placement, std::byte filler) {
 }
 
 void Image::write(const Placement& placement, const Bytes& values) {
+  if (placement.packed_axis >= 0) {
+    const Placement pairs = placement.pairs();
+    Bytes packed(pairs.elements);
+    walk_pairs(placement, pairs, [&](int64_t pair, int64_t first, int64_t second) {
+      packed[pair] = (values[first] & kLowHalf) | values[second] << 4;
+    });
+    return write(pairs, packed);
+  }
   if (pieces.size() == 1) {
     auto& [start, piece] = *pieces.begin();
     copy_elements(placement.extents, placement.element_bytes, values.data(), placement.row_strides,
@@ -171,6 +204,15 @@ void Image::write(const Placement& placement, const Bytes& values) {
 
 Bytes Image::read(const Placement& placement) const {
   Bytes values(placement.elements * placement.element_bytes);
+  if (placement.packed_axis >= 0) {
+    const Placement pairs = placement.pairs();
+    const Bytes packed = read(pairs);
+    walk_pairs(placement, pairs, [&](int64_t pair, int64_t first, int64_t second) {
+      values[first] = packed[pair] & kLowHalf;
+      values[second] = packed[pair] >> 4;
+    });
+    return values;
+  }
   if (pieces.size() == 1) {
     const auto& [start, piece] = *pieces.begin();
     copy_elements(placement.extents, placement.element_bytes, &piece[origin - start],

@@ -35,9 +35,13 @@ struct Placement {
   std::vector<int64_t> row_strides;
   int64_t elements = 1;
   int64_t row_length = 1;  ///< How many of its elements belong to one row of the kernel.
+  /// Along this axis two elements share a byte of device memory; -1 if none do.
+  int packed_axis = -1;
 
   /// How many elements lie from its lowest address to its highest.
   int64_t span() const { return elements == 0 ? 0 : span_of(extents, strides); }
+  /// The bytes of an array with a `packed_axis`, as an array.
+  Placement pairs() const;
   /// False if the strides nest, so that each element has an address of its own.
   bool may_overlap() const;
   /// The logical indices of the element at a place in row order.

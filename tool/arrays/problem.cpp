@@ -21,7 +21,8 @@ int64_t value_of(const Size& size, const Dims& dims) {
 int64_t saturating_sum(int64_t a, int64_t b) { return std::min(a, INT64_MAX - b) + b; }
 
 Placement place(const Kernel& kernel, const Operand& operand, const Dims& dims) {
-  Placement placement{.element_bytes = size_of(operand.dtype)};
+  Placement placement{.element_bytes = size_of(operand.dtype),
+                      .packed_axis = operand.packed_place()};
   std::vector<int64_t> within_row;
   const auto is_within_row = [&](int place) {
     const int axis = operand.axes[place].axis;
@@ -105,6 +106,17 @@ std::string describe(const Kernel& kernel, const Dims& dims) {
     text += fmt::format("{}{}={}", i == 0 ? "" : ", ", kernel.dims[i].name, dims[i]);
   }
   return text;
+}
+
+Bytes default_values(const Operand& input, const Placement& placement) {
+  const auto element = std::bit_cast<std::array<std::byte, 8>>(input.default_bits.value_or(0));
+  Bytes values(placement.elements * placement.element_bytes);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = element[i % placement.element_bytes];
+  return values;
+}
+
+Number default_value(DType type, uint64_t bits) {
+  return load(type, reinterpret_cast<const std::byte*>(&bits));
 }
 
 Problem::Problem(const Kernel& called, Sizes given_sizes, std::vector<Bytes> values,

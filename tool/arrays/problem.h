@@ -43,6 +43,12 @@ std::vector<std::optional<int64_t>> dims_by_name(const Kernel& kernel,
 /// "rows=3, d=40".
 std::string describe(const Kernel& kernel, const Dims& dims);
 
+/// An input that has its default throughout. Call passes a null pointer for such a one.
+Bytes default_values(const Operand& input, const Placement& placement);
+
+/// The value of Operand::default_bits or Scalar::default_bits.
+Number default_value(DType type, uint64_t bits);
+
 /// One call of a kernel, with all that it reads. The kernel must outlive it.
 struct Problem {
   /// `values` has an array for each input, in row order. Where strides put several

@@ -31,7 +31,7 @@ std::vector<std::string> values_of(const Arguments& arguments, std::string_view 
   return values;
 }
 
-/// The same, for an option that each of the kernel's `parameters` needs.
+/// The same, for an option that each of the kernel's `parameters` needs, unless it has a default.
 template <typename Parameter>
 std::vector<std::string> required_values(const Arguments& arguments, std::string_view option,
                                          const Kernel& kernel,
@@ -40,7 +40,7 @@ std::vector<std::string> required_values(const Arguments& arguments, std::string
   std::ranges::transform(parameters, std::back_inserter(names), &Parameter::name);
   std::vector<std::string> values = values_of(arguments, option, kernel, names);
   for (size_t i = 0; i < names.size(); ++i) {
-    if (values[i].empty())
+    if (values[i].empty() && !parameters[i].default_bits)
       throw UsageError(fmt::format("kernel '{}' needs --{} {}=...", kernel.name, option, names[i]));
   }
   return values;
@@ -66,7 +66,9 @@ std::vector<Number> read_scalars(const Arguments& arguments, const Kernel& kerne
   std::vector<Number> values;
   for (const std::string& text : required_values(arguments, "scalar", kernel, kernel.scalars)) {
     const Scalar& scalar = kernel.scalars[values.size()];
-    values.push_back(parse_number(scalar.dtype, text, fmt::format("scalar '{}'", scalar.name)));
+    values.push_back(
+        text.empty() ? default_value(scalar.dtype, scalar.default_bits.value_or(0))
+                     : parse_number(scalar.dtype, text, fmt::format("scalar '{}'", scalar.name)));
   }
   return values;
 }
@@ -92,9 +94,10 @@ int run_kernel(const Arguments& arguments) {
   const Kernel kernel = find_kernel(fatbin, arguments.operands[1]);
   const std::vector<std::string> paths = output_paths(arguments, kernel);
   const std::vector<Number> scalars = read_scalars(arguments, kernel);
-  std::vector<Array> arrays;
+  std::vector<std::optional<Array>> arrays;
   for (const std::string& path : required_values(arguments, "input", kernel, kernel.inputs)) {
-    arrays.push_back(parse_npy(read_file(path), path));
+    arrays.emplace_back();
+    if (!path.empty()) arrays.back() = parse_npy(read_file(path), path);
   }
   const Dims dims = dims_of_arrays(kernel, arrays, arguments.integer_assignments("dim"));
 

@@ -130,7 +130,13 @@ Call::Call(const Library& library, const Problem& problem, std::optional<uint64_
     const Buffer& buffer =
         inputs_.emplace_back(device, image.bytes, offset(size_of(kernel.inputs[i].dtype)));
     for (const auto& [at, bytes] : image.pieces) buffer.write(at, bytes);
-    input_pointers_.push_back(buffer.pointer() + image.origin);
+    const Operand& input = kernel.inputs[i];
+    const bool is_left_out =
+        input.default_bits &&
+        std::ranges::none_of(in_place_,
+                             [&](size_t output) { return overwritten_input(output) == i; }) &&
+        problem.inputs[i] == default_values(input, problem.sizes.inputs[i]);
+    input_pointers_.push_back(is_left_out ? nullptr : buffer.pointer() + image.origin);
   }
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const Placement& placement = problem.sizes.outputs[i];
@@ -154,7 +160,8 @@ Call::Call(const Library& library, const Problem& problem, std::optional<uint64_
   outputs_.emplace_back(device, workspace_bytes, offset(FOLDSMITH_WORKSPACE_ALIGNMENT)).soil();
   for (size_t i = 0; i < scalars_.size(); ++i) {
     store(kernel.scalars[i].dtype, problem.scalars[i], reinterpret_cast<std::byte*>(&scalars_[i]));
-    scalar_pointers_.push_back(&scalars_[i]);
+    scalar_pointers_.push_back(kernel.scalars[i].default_bits == scalars_[i].bits ? nullptr
+                                                                                  : &scalars_[i]);
   }
 }
 

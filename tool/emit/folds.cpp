@@ -224,12 +224,16 @@ class FoldWriter {
 }  // namespace
 
 std::string write_argument_members(const Kernel& kernel) {
+  const auto pointer_to = [](std::string_view qualifier, DType type) {
+    return fmt::format(fmt::runtime(is_4_bit(type) ? "Packed<{}{}>" : "{}{}*"), qualifier,
+                       storage_type(type));
+  };
   std::string text;
   for (size_t i = 0; i < kernel.inputs.size(); ++i) {
-    append(text, "  const {}* in{};\n", storage_type(kernel.inputs[i].dtype), i);
+    append(text, "  {} in{};\n", pointer_to("const ", kernel.inputs[i].dtype), i);
   }
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-    append(text, "  {}* out{};\n", storage_type(kernel.outputs[i].dtype), i);
+    append(text, "  {} out{};\n", pointer_to("", kernel.outputs[i].dtype), i);
   }
   for (size_t i = 0; i < kernel.scalars.size(); ++i) {
     append(text, "  {} scalar{};\n", scalar_type(kernel.scalars[i]), i);
@@ -256,7 +260,7 @@ std::string write_result(std::string_view pattern, const Stage& stage, int accum
 
 std::string stored_value(const Kernel& kernel, const Stage& stage, const std::string& value) {
   // bf16 and fp8 get one NaN from their conversions.
-  const bool keeps_payload = stage.out_dtype != DType::kBF16 && !is_fp8(stage.out_dtype);
+  const bool keeps_payload = stage.out_dtype != DType::kBF16 && !is_minifloat(stage.out_dtype);
   const bool is_canonical = kernel.portable && is_float(stage.finish.type) && keeps_payload;
   return is_canonical ? fmt::format("canonical_nan(widen({}))", value) : value;
 }

@@ -67,6 +67,8 @@ std::string describe_array(const Signature& kernel, const Parameter& array) {
   std::string text =
       fmt::format("Device memory: {} {}, {}.", name_of(array.dtype), describe_shape(kernel, array),
                   placement.empty() ? "row-major" : "with the " + placement);
+  if (is_4_bit(array.dtype)) text += " Two to a byte, the first in the low half.";
+  if (array.default_bits) text += " NULL reads as its default.";
   if (array.may_alias >= 0) {
     text += fmt::format(" It may be input_{}.", kernel.inputs[array.may_alias].name);
   }
@@ -92,7 +94,7 @@ KernelParameters parameters_of(const Signature& kernel) {
   };
   for (const Parameter& input : kernel.inputs) add_array(all.inputs, "const ", "input", input);
   for (const Parameter& output : kernel.outputs) add_array(all.outputs, "", "output", output);
-  for (const auto& [name, dtype] : kernel.scalars) {
+  for (const auto& [name, dtype, default_bits] : kernel.scalars) {
     add(all.scalars, std::string(dtype == DType::kBool ? "bool" : element_type(dtype)), "scalar",
         name, fmt::format("The scalar {}.", name));
   }

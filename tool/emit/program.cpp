@@ -85,6 +85,14 @@ class ProgramWriter {
     });
   }
 
+  /// The element that a null pointer reads as; empty if the input has no default.
+  std::string default_of(size_t slot) const {
+    const Operand& input = kernel_.inputs[slot];
+    if (!input.default_bits) return "";
+    return fmt::format("bit_cast<{}>(u{}{{{:#x}}})", storage_type(input.dtype),
+                       8 * size_of(input.dtype), *input.default_bits);
+  }
+
   std::string value_member(size_t place) const {
     const Stage& stage = kernel_.stages[place];
     if (!stage.at.empty() && stage.kind == StageKind::kPerElement) {
@@ -149,8 +157,10 @@ class ProgramWriter {
   }
 
   void write_row() {
-    const auto load = [](size_t i) {
-      return fmt::format("    e.in{0} = in{0}[at.offset[{0}]];\n", i);
+    const auto load = [&](size_t i) {
+      const std::string absent = default_of(i);
+      return fmt::format("    e.in{0} = {1}in{0}[at.offset[{0}]];\n", i,
+                         absent.empty() ? "" : fmt::format("!in{} ? {} : ", i, absent));
     };
     const auto settle = [&](size_t i) {
       if (kernel_.stages[i].folds()) return std::string();
@@ -234,9 +244,12 @@ class ProgramWriter {
     };
     const auto load = [&](size_t i) {
       if (is_gathered(kernel_.inputs[i])) return std::string();
+      const std::string absent = default_of(i);
       return fmt::format(
-          "      in{0}.load(p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}]);\n",
-          i);
+          "      {1}in{0}.load(p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}]);\n",
+          i,
+          absent.empty() ? ""
+                         : fmt::format("if (!p.in{0}) in{0}.fill({1});\n      else ", i, absent));
     };
     append(text_, R"(
   struct Element : Row {{

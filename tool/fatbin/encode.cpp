@@ -89,6 +89,20 @@ void encode_array(Encoder& out, const Parameter& array) {
   out.record(item.bytes);
 }
 
+void encode_defaults(Encoder& out, const Signature& signature) {
+  std::vector<std::optional<uint64_t>> all;
+  std::ranges::transform(signature.inputs, std::back_inserter(all), &Parameter::default_bits);
+  std::ranges::transform(signature.scalars, std::back_inserter(all), &Scalar::default_bits);
+  const size_t count = all.size() - std::ranges::count(all, std::optional<uint64_t>());
+  if (count > 0) out.number(count);
+  for (size_t place = 0; place < all.size(); ++place) {
+    if (const std::optional<uint64_t> bits = all[place]) {
+      out.number(place);
+      out.number(*bits);
+    }
+  }
+}
+
 void encode_signature(Encoder& out, const Signature& signature) {
   out.string(signature.name);
   out.string(signature.definition);
@@ -105,6 +119,7 @@ void encode_signature(Encoder& out, const Signature& signature) {
   out.number(signature.format);
   for (const Parameter& input : signature.inputs) encode_array(out, input);
   for (const Parameter& output : signature.outputs) encode_array(out, output);
+  encode_defaults(out, signature);
 }
 
 void encode_node(Encoder& out, const runtime::FormulaNode& node) {

@@ -37,18 +37,24 @@ Parameter convert(const foldsmith_parameter& stored, const foldsmith_array& arra
   return parameter;
 }
 
+std::optional<uint64_t> default_bits(const void* stored) {
+  return stored == nullptr ? std::nullopt : std::optional(*static_cast<const uint64_t*>(stored));
+}
+
 Signature convert(const foldsmith_signature& stored) {
   Signature signature{.name = stored.name,
                       .definition = stored.definition,
                       .format = static_cast<int>(stored.definition_format)};
   for (size_t i = 0; i < stored.input_count; ++i) {
     signature.inputs.push_back(convert(stored.inputs[i], *stored.input_arrays[i]));
+    signature.inputs.back().default_bits = default_bits(stored.input_defaults[i]);
   }
   for (size_t i = 0; i < stored.output_count; ++i) {
     signature.outputs.push_back(convert(stored.outputs[i], *stored.output_arrays[i]));
   }
   for (const foldsmith_parameter& scalar : std::span(stored.scalars, stored.scalar_count)) {
-    signature.scalars.push_back({scalar.name, static_cast<DType>(scalar.dtype)});
+    signature.scalars.push_back({scalar.name, static_cast<DType>(scalar.dtype),
+                                 default_bits(stored.scalar_defaults[signature.scalars.size()])});
   }
   for (const foldsmith_dim& dim : std::span(stored.dims, stored.dim_count)) {
     signature.dims.push_back({dim.name, dim.is_stride != 0, dim.min, dim.max, dim.multiple_of});

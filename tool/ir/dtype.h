@@ -27,6 +27,10 @@ enum class DType : uint8_t {
   kF8E5M2,
   kF8E4M3FNUZ,
   kF8E5M2FNUZ,
+  kF8E8M0,
+  kF4E2M1,
+  kI4,
+  kU4,
 };
 
 enum class TypeClass : uint8_t { kBool, kSigned, kUnsigned, kFloat };
@@ -34,7 +38,7 @@ enum class TypeClass : uint8_t { kBool, kSigned, kUnsigned, kFloat };
 struct DTypeInfo {
   DType type;
   std::string_view name;  ///< In specs, and in device code.
-  int bytes;
+  int bytes;  ///< 1 for the types of 4 bits, which only device memory holds two to a byte.
   TypeClass type_class;
   std::string_view c_type;  ///< What generated pointers point to; void where C has no one type.
   /// C's names have C's sizes on 64-bit Linux, as in PyTorch.
@@ -59,6 +63,10 @@ inline constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {DType::kF8E5M2, "f8e5m2", 1, TypeClass::kFloat, "void", {"float8_e5m2"}},
     {DType::kF8E4M3FNUZ, "f8e4m3fnuz", 1, TypeClass::kFloat, "void", {"float8_e4m3fnuz"}},
     {DType::kF8E5M2FNUZ, "f8e5m2fnuz", 1, TypeClass::kFloat, "void", {"float8_e5m2fnuz"}},
+    {DType::kF8E8M0, "f8e8m0", 1, TypeClass::kFloat, "void", {"float8_e8m0fnu"}},
+    {DType::kF4E2M1, "f4e2m1", 1, TypeClass::kFloat, "void", {"float4_e2m1fn"}},
+    {DType::kI4, "i4", 1, TypeClass::kSigned, "void", {"int4"}},
+    {DType::kU4, "u4", 1, TypeClass::kUnsigned, "void", {"uint4"}},
 });
 static_assert(is_indexed_by(kDTypes, &DTypeInfo::type));
 
@@ -69,12 +77,26 @@ constexpr bool is_signed(DType type) { return info_of(type).type_class == TypeCl
 constexpr bool is_unsigned(DType type) { return info_of(type).type_class == TypeClass::kUnsigned; }
 constexpr bool is_integer(DType type) { return is_signed(type) || is_unsigned(type); }
 constexpr bool is_float(DType type) { return info_of(type).type_class == TypeClass::kFloat; }
-constexpr bool is_fp8(DType type) { return is_float(type) && size_of(type) == 1; }
+constexpr bool is_4_bit(DType type) {
+  return type == DType::kF4E2M1 || type == DType::kI4 || type == DType::kU4;
+}
+constexpr int bits_of(DType type) { return is_4_bit(type) ? 4 : 8 * size_of(type); }
+/// A float of at most 8 bits. A conversion to one saturates.
+constexpr bool is_minifloat(DType type) { return is_float(type) && size_of(type) == 1; }
+/// The four kinds with a sign and a mantissa.
+constexpr bool is_fp8(DType type) {
+  return is_minifloat(type) && type != DType::kF8E8M0 && type != DType::kF4E2M1;
+}
+
+/// The type of a byte that holds an integer type of 4 bits; any other type itself.
+constexpr DType whole_byte_twin(DType type) {
+  return type == DType::kI4 ? DType::kI8 : type == DType::kU4 ? DType::kU8 : type;
+}
 
 /// The unsigned type of a signed one's width; any other type itself.
 constexpr DType unsigned_twin(DType type) {
   for (const DTypeInfo& other : kDTypes) {
-    if (is_signed(type) && is_unsigned(other.type) && other.bytes == size_of(type)) {
+    if (is_signed(type) && is_unsigned(other.type) && bits_of(other.type) == bits_of(type)) {
       return other.type;
     }
   }

@@ -13,6 +13,13 @@ std::vector<int> row_major_layout(size_t rank) {
   return layout;
 }
 
+int Operand::packed_place() const {
+  if (!is_4_bit(dtype) || axes.empty()) return -1;
+  if (strides.empty()) return layout.front();
+  const auto unit = std::ranges::find(strides, Size{.fixed = 1});
+  return unit == strides.end() ? -1 : static_cast<int>(unit - strides.begin());
+}
+
 bool Operand::is_row_major() const {
   return strides.empty() && layout == row_major_layout(axes.size());
 }

@@ -64,11 +64,15 @@ struct Operand {
   /// Only lowering sets these. They make it a view: an input that is loaded for every element, with
   /// one of these for each kOwn axis.
   std::optional<std::vector<Expr>> subscripts;
+  /// For an input: the element that a null pointer reads as, in the low bits.
+  std::optional<uint64_t> default_bits;
 
   bool is_row_major() const;
   bool has_own_axes() const;
   /// Whether only a kAt reads it.
   bool is_table() const { return has_own_axes() && !subscripts; }
+  /// For a type of 4 bits, the place in `axes` along which two elements share a byte. Else -1.
+  int packed_place() const;
   bool operator==(const Operand&) const = default;
 };
 
@@ -77,7 +81,8 @@ std::vector<int> row_major_layout(size_t rank);
 
 struct Scalar {
   std::string name;
-  DType dtype = DType::kF32;  ///< bool, an integer type, f32 or f64.
+  DType dtype = DType::kF32;             ///< bool, an integer type, f32 or f64.
+  std::optional<uint64_t> default_bits;  ///< As in Operand.
 
   bool operator==(const Scalar&) const = default;
 };

@@ -12,7 +12,8 @@ std::vector<Parameter> parameters_of(const std::vector<Operand>& operands) {
     Parameter parameter{.name = operand.name,
                         .dtype = operand.dtype,
                         .strides = operand.strides,
-                        .may_alias = operand.may_alias};
+                        .may_alias = operand.may_alias,
+                        .default_bits = operand.default_bits};
     if (operand.strides.empty()) parameter.layout = operand.layout;
     for (const auto& [axis, extent, extra] : operand.axes) {
       parameter.shape.push_back(extent.is_named() ? Parameter::Extent{{.dim = extent.dim}, extra}

@@ -23,6 +23,7 @@ struct Parameter {
   std::vector<Size> strides;  ///< These three are as in Operand.
   std::vector<int> layout;
   int may_alias = -1;
+  std::optional<uint64_t> default_bits;
 
   bool operator==(const Parameter&) const = default;
 };

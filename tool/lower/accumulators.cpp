@@ -182,7 +182,7 @@ void count_built_in(const Accumulator& accumulator, Workload& workload) {
 int cost_of(const Expr& expr) {
   int cost = expr.operands.empty() ? 0 : 1;
   if (is_operation(expr)) cost = instructions_of(info_of(expr.kind).cost, expr.type);
-  if (is_fp8(expr.type)) cost = 4;
+  if (is_minifloat(expr.type)) cost = 4;
   if (expr.kind == ExprKind::kAt) cost = 12;
   for (const Expr& operand : expr.operands) cost += cost_of(operand);
   return cost;

@@ -117,6 +117,7 @@ std::vector<int> add_accesses(const Kernel& kernel, int window, bool with_index,
     }
     accesses.push_back(access_of(kernel.outputs[i], kernel));
     accesses.back().bytes = size_of(kernel.outputs[i].dtype);
+    accesses.back().stores_pairs = is_4_bit(kernel.outputs[i].dtype);
     accesses.back().is_per_row = kernel.stage_of(i).kind != StageKind::kPerElement;
     accesses.back().has_subscripts = kernel.outputs[i].has_own_axes();
   }

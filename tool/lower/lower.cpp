@@ -153,7 +153,8 @@ class Lowering {
         return node.kind == kStage && &source_.stages[node.stage] == &stage;
       });
     };
-    return stage.is_stored() && (is_fp8(stage.out_dtype) || is_integer(stage.out_dtype)) &&
+    return stage.is_stored() &&
+           (is_fp8(stage.out_dtype) || is_4_bit(stage.out_dtype) || is_integer(stage.out_dtype)) &&
            std::ranges::none_of(source_.stages, [&](const Stage& other) {
              return std::ranges::any_of(other.expressions(), reads_it);
            });

@@ -13,9 +13,9 @@ struct Exponents {
 };
 
 Exponents of_type(DType type) {
-  if (!is_float(type)) return {0, 8 * size_of(type)};
+  if (!is_float(type)) return {0, bits_of(type)};
   if (type == DType::kF64) return {-1074, 1024};
-  if (type == DType::kF32 || type == DType::kBF16) return {-149, 128};
+  if (type == DType::kF32 || type == DType::kBF16 || type == DType::kF8E8M0) return {-149, 128};
   return {-24, 16};
 }
 

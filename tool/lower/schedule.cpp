@@ -167,7 +167,7 @@ void count_stage(const Stage& stage, const Kernel& kernel, Work& work) {
   const bool per_element = stage.kind == StageKind::kPerElement || is_per_window(kernel, stage);
   (per_element ? work.stores_elements : work.stores_results) = true;
   work.aliases_results |= !per_element && kernel.outputs[stage.output].may_alias >= 0;
-  if (per_element) work.cost += is_fp8(stage.out_dtype) ? 6 : 4;
+  if (per_element) work.cost += is_minifloat(stage.out_dtype) ? 6 : 4;
 }
 
 }  // namespace

@@ -303,7 +303,7 @@ bool keeps_every_value(DType to, DType from) {
     return is_float(to) && (to == from ? !is_fp8(to) : size_of(to) >= std::max(size_of(from), 4));
   }
   return to == from ||
-         (is_integer(to) && size_of(to) > size_of(from) && (is_signed(to) || !is_signed(from)));
+         (is_integer(to) && bits_of(to) > bits_of(from) && (is_signed(to) || !is_signed(from)));
 }
 
 long double approximate(ExprKind kind, DType type, double x, double y) {

@@ -1,2 +1,2 @@
-foldsmith_add_component(spec foldsmith_ir foldsmith_support)
+foldsmith_add_component(spec foldsmith_arrays foldsmith_ir foldsmith_support)
 target_link_libraries(foldsmith_spec PRIVATE tomlplusplus::tomlplusplus)

@@ -5,6 +5,7 @@
 
 #include "tool/ir/kernel.h"
 #include "tool/ir/segments.h"
+#include "tool/spec/defaults.h"
 #include "tool/spec/kernel.h"
 
 // Every default is spelt out, so that a fat binary's kernels mean the same to a later release.
@@ -47,7 +48,7 @@ std::string input_text(const Operand& input, const Kernel& kernel) {
                      : along.size() == kernel.shape.size()
                          ? ""
                          : fmt::format("along = [{}], ", fmt::join(along, ", ")),
-                     placement_text(input, kernel));
+                     placement_text(input, kernel) + default_text(input.dtype, input.default_bits));
 }
 
 std::string array_text(const Operand& output, const Kernel& kernel) {
@@ -111,6 +112,24 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
                                     : "stored = false\n");
 }
 
+/// Whether it has a type, a default or a number of arrays that format 2 lacks.
+bool has_later_operands(const Kernel& kernel) {
+  const auto is_later = [](DType type) { return type >= DType::kF8E8M0; };
+  const auto is_later_parameter = [&](const auto& own) {
+    return is_later(own.dtype) || own.default_bits;
+  };
+  const auto makes_later_type = [&](const Stage& stage) {
+    return is_later(stage.out_dtype) ||
+           std::ranges::any_of(stage.expressions(), [&](const Expr* expr) {
+             return any_node(*expr, [&](const Expr& node) { return is_later(node.type); });
+           });
+  };
+  return kernel.inputs.size() > (has_segments(kernel) ? 9 : 8) || kernel.stages.size() > 16 ||
+         std::ranges::any_of(kernel.inputs, is_later_parameter) ||
+         std::ranges::any_of(kernel.scalars, is_later_parameter) ||
+         std::ranges::any_of(kernel.stages, makes_later_type);
+}
+
 }  // namespace
 
 int least_format(const Kernel& kernel) {
@@ -126,6 +145,7 @@ int least_format(const Kernel& kernel) {
              });
            });
   };
+  if (has_later_operands(kernel)) return 3;
   const bool is_first = is_plain_reduction(kernel) && stores_in_order(kernel) &&
                         std::ranges::none_of(kernel.inputs, lacks_axes) &&
                         std::ranges::none_of(kernel.stages, makes_fp8);
@@ -146,7 +166,10 @@ std::string write_definition(const Kernel& kernel, const KernelDraft& draft) {
   }
   for (const Operand& input : kernel.inputs) text += input_text(input, kernel);
   for (const Scalar& scalar : kernel.scalars) {
-    text += fmt::format("scalars.{} = \"{}\"\n", scalar.name, name_of(scalar.dtype));
+    const std::string type = fmt::format("\"{}\"", name_of(scalar.dtype));
+    const std::string rest = default_text(scalar.dtype, scalar.default_bits);
+    text += fmt::format("scalars.{} = {}\n", scalar.name,
+                        rest.empty() ? type : fmt::format("{{ dtype = {}{} }}", type, rest));
   }
   std::vector<size_t> order(kernel.stages.size());
   std::iota(order.begin(), order.end(), 0);

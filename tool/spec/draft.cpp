@@ -30,12 +30,19 @@ void check_variable(const std::string& name, Offset at, const KernelDraft& draft
   }
 }
 
+std::optional<Node> default_of(const Node& entry) {
+  const Node* value = entry.kind == Node::Kind::kTable ? entry.find("default") : nullptr;
+  return value != nullptr ? std::optional(*value) : std::nullopt;
+}
+
 /// `own` is the input's entry: a type, or a table. What it leaves out comes from `kernel`.
 void add_input(std::string name, const Node& own, const Node& kernel, KernelDraft& draft,
                Diagnostics& diagnostics) {
   InputDraft input{{.operand = {.name = std::move(name)}}};
   const bool is_table = own.kind == Node::Kind::kTable;
   if (is_table) expect_table(own, kInputKeys, diagnostics);
+  input.at = own.key.empty() ? draft.at : own.key_at;
+  input.default_value = default_of(own);
   if (const Node* dtype = is_table ? own.find("dtype") : &own) {
     if (dtype->kind == Node::Kind::kList) {
       diagnostics.error(dtype->at,
@@ -93,14 +100,19 @@ void read_scalars(const Node& kernel, KernelDraft& draft, Diagnostics& diagnosti
     if (entry.kind == Node::Kind::kInteger || entry.kind == Node::Kind::kReal) {
       diagnostics.error(
           entry.at, "a scalar's value is given at launch; here it needs a type, such as \"f32\"");
+    } else if (entry.kind == Node::Kind::kTable) {
+      expect_table(entry, kScalarKeys, diagnostics);
+      if (const Node* dtype = require(entry, "dtype", diagnostics))
+        type = read_dtype(*dtype, diagnostics);
     } else {
       type = read_dtype(entry, diagnostics);
     }
-    if (type && is_float(*type) && size_of(*type) < 4) {
-      diagnostics.error(
-          entry.at, fmt::format("a scalar cannot be {}, which C lacks; use f32", name_of(*type)));
+    if (type && (is_4_bit(*type) || (is_float(*type) && size_of(*type) < 4))) {
+      diagnostics.error(entry.at,
+                        fmt::format("a scalar cannot be {}, which C lacks; use {}", name_of(*type),
+                                    is_float(*type) ? "f32" : name_of(whole_byte_twin(*type))));
     }
-    draft.scalars.push_back({entry.key, type});
+    draft.scalars.push_back({entry.key, type, default_of(entry)});
   }
 }
 

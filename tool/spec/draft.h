@@ -36,11 +36,14 @@ struct OperandDraft {
 struct InputDraft : OperandDraft {
   bool takes_kernel_dtype = false;
   bool has_type = false;
+  Offset at = 0;
+  std::optional<Node> default_value;
 };
 
 struct ScalarDraft {
   std::string name;
   std::optional<DType> dtype;
+  std::optional<Node> default_value;
 };
 
 struct FieldDraft {

@@ -8,8 +8,10 @@
 
 #include "tool/ir/kernel.h"
 #include "tool/spec/arrays.h"
+#include "tool/spec/defaults.h"
 #include "tool/spec/limits.h"
 #include "tool/spec/names.h"
+#include "tool/spec/pairs.h"
 #include "tool/spec/positions.h"
 #include "tool/spec/shape.h"
 #include "tool/spec/typing.h"
@@ -56,7 +58,7 @@ DType default_result(Op op, DType accumulator, std::optional<DType> operand) {
 
 /// The least or greatest value of an integer type or bool.
 int64_t end_of(DType type, bool is_least) {
-  const int digits = type == DType::kBool ? 1 : 8 * size_of(type) - (is_signed(type) ? 1 : 0);
+  const int digits = type == DType::kBool ? 1 : bits_of(type) - (is_signed(type) ? 1 : 0);
   const auto greatest = static_cast<int64_t>(~uint64_t{0} >> (64 - digits));
   return !is_least ? greatest : is_signed(type) ? ~greatest : 0;
 }
@@ -163,6 +165,8 @@ class KernelChecker {
                                                 bytes, kMaxStateBytes));
     }
     check_sizes(draft_, kernel_, diagnostics_);
+    set_defaults(draft_, kernel_, diagnostics_);
+    if (!diagnostics_.has_errors()) check_pairs(draft_, kernel_, diagnostics_);
     return std::move(kernel_);
   }
 
@@ -442,7 +446,8 @@ class KernelChecker {
     std::optional<Value> result;
     if (value) {
       output.out_dtype = draft.out_dtype ? draft.out_dtype->value
-                         : draft.finish.kind == Syntax::Kind::kCast && is_fp8(draft.finish.cast)
+                         : draft.finish.kind == Syntax::Kind::kCast &&
+                                 result_storage(draft.finish.cast) != draft.finish.cast
                              ? draft.finish.cast
                              : value->stored_type();
       // The definition spells `out_dtype` out, and must mean the same.
@@ -452,6 +457,10 @@ class KernelChecker {
       if (draft.stored) fit_identity(*value, output.out_dtype);
       output.finish = std::move(value->expr);
       drop_widening(output.finish);
+      // Only arrays hold elements of 4 bits.
+      if (const DType type = output.finish.type; is_4_bit(type))
+        output.finish =
+            convert(std::move(output.finish), is_float(type) ? DType::kF32 : DType::kI32);
       result = stored_as(result_storage(output.out_dtype),
                          leaf(ExprKind::kStage, output.finish.type, 0, kernel_.stages.size()));
       result->position = value->position;

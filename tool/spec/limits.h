@@ -13,8 +13,8 @@ inline constexpr size_t kMaxNesting = 16;  ///< Of tables and lists.
 inline constexpr size_t kMaxNameLength = 64;
 inline constexpr size_t kMaxKernels = 4096;  ///< After lists are expanded.
 inline constexpr size_t kMaxTargets = 256;
-inline constexpr size_t kMaxInputs = 8;
-inline constexpr size_t kMaxOutputs = 16;
+inline constexpr size_t kMaxInputs = 16;
+inline constexpr size_t kMaxOutputs = 32;
 inline constexpr size_t kMaxScalars = 16;
 inline constexpr size_t kMaxDims = 32;
 /// Ways to give one or more dims a common value each; every one of them is compiled.

@@ -78,12 +78,13 @@ constexpr auto kFunctionLookalikes = std::to_array<Lookalike>({
 
 constexpr auto kDTypeLookalikes = std::to_array<Lookalike>({
     {"f8 fp8 float8 bf8 e4m3 f8e4m3", "say which fp8: f8e4m3fn, f8e5m2, f8e4m3fnuz or f8e5m2fnuz"},
-    {"f8e8m0 float8_e8m0fnu f8e3m4 f8e4m3b11fnuz",
-     "the only fp8 types are f8e4m3fn, f8e5m2, f8e4m3fnuz and f8e5m2fnuz"},
+    {"f8e3m4 f8e4m3b11fnuz",
+     "the only fp8 types are f8e4m3fn, f8e5m2, f8e4m3fnuz, f8e5m2fnuz and f8e8m0"},
+    {"f4 fp4 float4 e2m1 mxfp4", "the float of 4 bits is f4e2m1"},
     {"s8 s16 s32 s64", "the signed types are i8, i16, i32 and i64"},
-    {"i1 u1 i2 u2 i4 u4 f2 f4 fp4 int4 uint4 float4 i128 u128 int128 uint128 f128 float128 tf32 "
+    {"i1 u1 i2 u2 f2 i128 u128 int128 uint128 f128 float128 tf32 "
      "c64 f6 fp6 i24",
-     "the number counts bits, and there are i8 to i64, u8 to u64, f16, bf16, f32 and f64"},
+     "the number counts bits, and there are i4 to i64, u4 to u64, f16, bf16, f32 and f64"},
     {"uint ulong ushort", "the unsigned types are u8, u16, u32 and u64"},
     {"cfloat cdouble chalf complex64 complex128", "there are no complex types"},
 });

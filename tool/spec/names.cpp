@@ -201,7 +201,7 @@ Scope Names::scope(Context context, const Syntax& syntax, Scope own) const {
   if (context == Context::kResult) add_outputs();
   for (const Known& input : inputs_) scope.push_back(in_context(input, context));
   for (size_t i = 0; i < draft_.scalars.size(); ++i) {
-    const auto& [name, type] = draft_.scalars[i];
+    const auto& [name, type, default_value] = draft_.scalars[i];
     scope.push_back({name, type ? std::optional(leaf(ExprKind::kScalar, *type, i)) : std::nullopt});
   }
   Value index = leaf(ExprKind::kIndex, DType::kI64);

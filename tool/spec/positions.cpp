@@ -41,9 +41,11 @@ std::optional<int64_t> capacity(DType type, const Reach& position) {
     // What is negative wraps to the top of an unsigned type, where no real position may lie.
     const int64_t reserved =
         is_unsigned(type) && position.is_index ? std::min<int64_t>(position.least, 0) : 0;
-    return (int64_t{1} << (8 * size_of(type) - (is_signed(type) ? 1 : 0))) - 1 + reserved;
+    return (int64_t{1} << (bits_of(type) - (is_signed(type) ? 1 : 0))) - 1 + reserved;
   }
   // A rounded count is still a measure, but a rounded index is another element's. fp8 saturates.
+  if (type == DType::kF4E2M1) return position.is_index ? 4 : 6;
+  if (type == DType::kF8E8M0 && position.is_index) return 0;
   const bool is_e5 = type == DType::kF8E5M2 || type == DType::kF8E5M2FNUZ;
   if (is_fp8(type) && !position.is_index)
     return is_e5 ? 57344 : type == DType::kF8E4M3FN ? 448 : 240;

@@ -390,9 +390,11 @@ Expr convert(Expr expr, DType type) {
 }
 
 bool holds_all(DType to, DType from) {
-  if (to == from || from == DType::kBool) return true;
+  if (to == from) return true;
+  if (from == DType::kBool) return to != DType::kF8E8M0;
+  if (is_minifloat(to) || (from == DType::kF8E8M0 && to == DType::kF16)) return false;
   if (is_float(to) != is_float(from) || (is_signed(from) && !is_signed(to))) return false;
-  return size_of(to) > size_of(from);
+  return bits_of(to) > bits_of(from);
 }
 
 }  // namespace foldsmith::spec

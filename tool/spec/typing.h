@@ -62,8 +62,10 @@ Expr convert(Expr expr, DType type);
 /// Whether every value of `from` is a value of `to`, and of the same sort: integer or float.
 bool holds_all(DType to, DType from);
 
-/// The default type of a result that is made from values of this type. fp8 holds too few.
-constexpr DType result_storage(DType type) { return is_fp8(type) ? DType::kF32 : type; }
+/// The default type of a result that is made from values of this type. The smallest hold too few.
+constexpr DType result_storage(DType type) {
+  return is_minifloat(type) ? DType::kF32 : whole_byte_twin(type);
+}
 
 /// bool, or a type of at least 32 bits.
 constexpr bool is_compute_type(DType type) { return type == DType::kBool || size_of(type) >= 4; }

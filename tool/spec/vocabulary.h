@@ -23,7 +23,8 @@ inline constexpr auto kSegmentKeys = std::to_array<std::string_view>({"offsets",
 inline constexpr auto kDimKeys =
     std::to_array<std::string_view>({"min", "max", "multiple_of", "common"});
 inline constexpr auto kInputKeys =
-    std::to_array<std::string_view>({"dtype", "layout", "strides", "along", "shape"});
+    std::to_array<std::string_view>({"dtype", "layout", "strides", "along", "shape", "default"});
+inline constexpr auto kScalarKeys = std::to_array<std::string_view>({"dtype", "default"});
 inline constexpr auto kOutputKeys = std::to_array<std::string_view>(
     {"op",    "map",  "finish", "state",   "acc_dtype", "out_dtype", "correction", "stored",
      "where", "each", "layout", "strides", "may_alias", "k",         "by",         "largest",

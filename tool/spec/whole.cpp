@@ -19,7 +19,7 @@ double integer_bound(const Expr& expr) {
     return integer_bound(expr.operands[0]);
   }
   if (expr.kind == kIndex || expr.kind == kCount || expr.kind == kCoord) return 0x1p62;
-  return expr.type == DType::kBool ? 1 : std::ldexp(1, 8 * size_of(expr.type));
+  return expr.type == DType::kBool ? 1 : std::ldexp(1, bits_of(expr.type));
 }
 
 std::span<const Expr> terms_of(const Expr& whole) {

@@ -45,6 +45,22 @@ int dividing(const Formula& extent, int width) {
   return width;
 }
 
+/// Whole vectors of up to `width` elements if they divide the innermost run, and else pairs.
+std::vector<Cover> whole_pairs(const Traversal& traversal, int width) {
+  const std::string name = traversal.by_columns ? "columns" : "rows";
+  const Formula& extent = (traversal.by_columns ? traversal.columns : traversal.walk).extent;
+  while (width > 2 && extent.is_constant() && extent.min() % width != 0) width /= 2;
+  Cover pairs = whole_vectors(name, traversal, 2).back();
+  if (width <= 2) return {pairs};
+  std::vector<Cover> covers = whole_vectors(name, traversal, width);
+  if (covers.front().tiling.columns * covers.front().tiling.depth > 1) return covers;
+  pairs.name = covers.front().name;
+  pairs.condition = covers.front().condition;
+  pairs.is_fallback = covers.front().is_fallback;
+  covers.front() = std::move(pairs);
+  return covers;
+}
+
 /// What does not fill a vector is left to singles, as long as those are few.
 std::vector<Cover> vectors_and_singles(const Traversal& traversal, int depth) {
   const Formula& length = traversal.walk.extent;
@@ -82,6 +98,10 @@ Cover Cover::with_depth(int depth) const {
   return result;
 }
 
+bool stores_pairs(const Space& space) {
+  return std::ranges::any_of(space.accesses, &Access::stores_pairs);
+}
+
 std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal) {
   const Budget& budget = planner.budget;
   if (const Space& space = planner.demands.space; space.window > 0) {
@@ -95,11 +115,14 @@ std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal)
     for (Cover& cover : covers) cover.tiling.slots = fs::kPortableSlots;
     return covers;
   }
+  const bool has_pairs = stores_pairs(planner.demands.space);
   if (traversal.by_columns) {
     const int width = std::min(budget.vector_width(traversal.columns), budget.most_states());
+    if (has_pairs) return whole_pairs(traversal, width);
     return whole_vectors("columns", traversal, dividing(traversal.columns.extent, width));
   }
   const int depth = budget.vector_width(traversal.walk);
+  if (has_pairs) return whole_pairs(traversal, depth);
   // Any segment may be shorter than a vector, and a lone short row takes no time, so those need no
   // function of their own.
   const bool is_flat = planner.work.ranks == 0 && planner.work.levels == 0 &&

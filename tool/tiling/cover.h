@@ -24,6 +24,10 @@ struct Cover {
   Formula groups() const { return traversal.line_count() * neighbours(); }
 };
 
+/// Whether an output has two elements to a byte. It then leads the order of the axes, and every
+/// cover has whole vectors of an even width, so that no two lanes share a byte.
+bool stores_pairs(const Space& space);
+
 /// The covers that together serve every shape with elements.
 std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 namespace foldsmith {
 namespace {
@@ -42,7 +43,7 @@ int leading_access(const Space& space) {
         bytes *= typical_size(space.extents[axis], space);
       }
     }
-    return std::pair(access.bytes != 0 && !access.is_per_row, bytes);
+    return std::tuple(access.stores_pairs, access.bytes != 0 && !access.is_per_row, bytes);
   };
   return static_cast<int>(std::ranges::max_element(space.accesses, {}, weight) -
                           space.accesses.begin());

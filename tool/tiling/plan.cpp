@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <stdexcept>
 
 #include "tool/tiling/launch_order.h"
 #include "tool/tiling/strategies.h"
@@ -116,6 +117,18 @@ void deal_out_rankings(int rankings, Plan& plan) {
   }
 }
 
+/// Two lanes that stored the halves of one byte would race, so no plan that might is let through.
+void require_whole_bytes(const Space& space, const Function& function) {
+  if (function.traversal.walk.extent.is(0)) return;
+  const bool is_even =
+      function.tiling.columns * function.tiling.depth % 2 == 0 && function.walk.single_loads == 0;
+  for (size_t i = 0; i < space.accesses.size(); ++i) {
+    if (space.accesses[i].stores_pairs && (!is_even || (function.walk.contiguous >> i & 1) == 0)) {
+      throw std::logic_error(function.name + " would store half a byte");
+    }
+  }
+}
+
 void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
   const Demands& demands = planner.demands;
   const Work& work = planner.work;
@@ -128,7 +141,7 @@ void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
     add_no_elements(planner, equal(count, 0), traversal);
   }
   if (count.is(0)) return;
-  if (shortcuts && demands.space.window == 0 && work.ranks == 0) {
+  if (shortcuts && demands.space.window == 0 && work.ranks == 0 && !stores_pairs(demands.space)) {
     for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
       Planner guarded(demands, planner.target, planner.knobs, plan, shortcut.scope);
       plan_traversal(guarded, shortcut.traversal);
@@ -161,6 +174,7 @@ Plan plan_kernel(const Demands& demands, const Target& target, const Knobs& knob
   planner.add_variant({.name = "no_outputs", .condition = has_no_outputs});
   if (!has_no_outputs.is(1)) add_variants(planner, plan, shortcuts);
   deal_out_rankings(work.rankings, plan);
+  for (const Function& function : plan.functions) require_whole_bytes(space, function);
   return plan;
 }
 

@@ -127,7 +127,12 @@ Problem make_problem(const Kernel& kernel, Sizes sizes, Pattern pattern, uint64_
   }
   const InputDrawer drawer(kernel, sizes, roles, {pattern, draw}, scalars, seed);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_offsets(kernel.inputs[i])) inputs[i] = drawer.draw(i, cuts);
+    if (kernel.inputs[i].default_bits &&
+        Random(mix(mix(seed, i), static_cast<uint64_t>(pattern))).one_in(3)) {
+      inputs[i] = default_values(kernel.inputs[i], sizes.inputs[i]);
+    } else if (!is_offsets(kernel.inputs[i])) {
+      inputs[i] = drawer.draw(i, cuts);
+    }
   }
   Problem problem(kernel, std::move(sizes), std::move(inputs), std::move(scalars.values));
   problem.untouched = std::byte{1};  // A value of every type, and not what clearing leaves.

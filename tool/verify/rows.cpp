@@ -203,7 +203,7 @@ void RowDrawer::draw_scaled() {
 /// A row is in no order, or rises, or falls. Its first and last elements are often its extremes.
 void RowDrawer::draw_spread() {
   const auto slope = random_.pick(std::array{0, 0, 0, 1, -1});
-  const double most = type_ == DType::kBool ? 1 : std::ldexp(1, 8 * element_bytes_ - 2);
+  const double most = type_ == DType::kBool ? 1 : std::ldexp(1, bits_of(type_) - 2);
   const auto put_at = [&](int64_t place, double x) {
     put(place, is_float(type_) ? real(type_, 4 * x) : whole(type_, std::lround(x * most)));
   };

@@ -65,7 +65,11 @@ typedef enum foldsmith_dtype {
   FOLDSMITH_F8E4M3FN = 13,
   FOLDSMITH_F8E5M2 = 14,
   FOLDSMITH_F8E4M3FNUZ = 15,
-  FOLDSMITH_F8E5M2FNUZ = 16
+  FOLDSMITH_F8E5M2FNUZ = 16,
+  FOLDSMITH_F8E8M0 = 17,
+  FOLDSMITH_F4E2M1 = 18, /**< These three are two to a byte: see foldsmith_array. */
+  FOLDSMITH_I4 = 19,
+  FOLDSMITH_U4 = 20
 } foldsmith_dtype;
 
 /** An open fat binary. */
@@ -128,7 +132,7 @@ FOLDSMITH_API foldsmith_status foldsmith_close(foldsmith_library* library);
 typedef struct foldsmith_parameter {
   const char* name;
   foldsmith_dtype dtype;
-  uint32_t element_bytes;
+  uint32_t element_bytes; /**< 1 for a type of 4 bits. */
 } foldsmith_parameter;
 
 /** An extent or a stride that is given at launch, and its bounds. */
@@ -160,6 +164,10 @@ typedef struct foldsmith_array {
   const foldsmith_size* strides; /**< In elements, one an axis. NULL if the array is dense. */
   const int* layout;             /**< If it is dense, its axes from minor to major; else NULL. */
   int may_alias;                 /**< The input whose pointer this output may share, or -1. */
+  /* A loader without FOLDSMITH_I4 ends here. */
+  /** For a type of 4 bits, the axis along which two elements share a byte, the first in its low
+   * half; else -1. Extents and strides still count elements. */
+  int packed_axis;
 } foldsmith_array;
 
 /** Later releases may add fields at the end. */
@@ -180,6 +188,10 @@ typedef struct foldsmith_signature {
   const foldsmith_array* const* input_arrays;  /**< One for each input. */
   const foldsmith_array* const* output_arrays; /**< One for each output. */
   uint32_t definition_format;                  /**< The spec format that `definition` needs. */
+  /* A loader without FOLDSMITH_I4 ends here. */
+  /** For each input and each scalar, the element that a null pointer reads as; or NULL. */
+  const void* const* input_defaults;
+  const void* const* scalar_defaults;
 } foldsmith_signature;
 
 /* Given NULL, or an index past the end, these return NULL or 0. */
@@ -205,7 +217,8 @@ FOLDSMITH_API foldsmith_status foldsmith_current_target(foldsmith_library* libra
 
 /** Each array is in the signature's order, and has the signature's count. */
 typedef struct foldsmith_arguments {
-  /** Device pointers to the element whose indices are all 0. NULL only if there is no element. */
+  /** Device pointers to the element whose indices are all 0. NULL only if there is no element, or
+   * to read the input's default. A scalar with a default may be NULL too. */
   const void* const* inputs;
   size_t input_count;
   void* const* outputs; /**< Device pointers. */
@@ -290,6 +303,12 @@ typedef struct foldsmith_f8e4m3fnuz {
 typedef struct foldsmith_f8e5m2fnuz {
   uint8_t bits;
 } foldsmith_f8e5m2fnuz;
+typedef struct foldsmith_f8e8m0 {
+  uint8_t bits;
+} foldsmith_f8e8m0;
+typedef struct foldsmith_f4e2m1x2 {
+  uint8_t bits;
+} foldsmith_f4e2m1x2;
 
 #if defined(__cplusplus) && __cplusplus >= 201402L && (defined(__clang__) || __GNUC__ >= 9) && \
     !defined(FOLDSMITH_UNCHECKED_POINTERS)
@@ -330,7 +349,9 @@ constexpr int foldsmith_dtype_of() {
              ? FOLDSMITH_F8E4M3FNUZ
          : foldsmith_names_one_of(self, "foldsmith_f8e5m2fnuz __hip_fp8_e5m2_fnuz Float8_e5m2fnuz ")
              ? FOLDSMITH_F8E5M2FNUZ
-             : -1;
+         : foldsmith_names_one_of(self, "foldsmith_f8e8m0 Float8_e8m0fnu ")     ? FOLDSMITH_F8E8M0
+         : foldsmith_names_one_of(self, "foldsmith_f4e2m1x2 Float4_e2m1fn_x2 ") ? FOLDSMITH_F4E2M1
+                                                                                : -1;
 }
 
 /** Takes all that converts to `Void*`, except a pointer to a type known to hold another dtype. */

@@ -152,9 +152,10 @@ class StagedDrawer {
     const bool may_repeat = random_.one_in(4);
     const Input& input = inputs_.emplace_back(
         Input{name, dtype, axes, draw_placement(name, axes, may_repeat), !may_repeat});
-    return fmt::format("inputs.{} = {{ dtype = '{}'{}{} }}\n", name, dtype,
-                       axes == all_ ? "" : fmt::format(", along = [{}]", fmt::join(axes, ", ")),
-                       input.placement);
+    const bool is_optional = inputs_.size() > 1 && random_.one_in(6);
+    return fmt::format(
+        "inputs.{} = {{ dtype = '{}'{}{}{} }}\n", name, dtype, is_optional ? ", default = 1" : "",
+        axes == all_ ? "" : fmt::format(", along = [{}]", fmt::join(axes, ", ")), input.placement);
   }
 
   std::string draw_inputs() {
@@ -214,7 +215,7 @@ class StagedDrawer {
     if (!style_.portable && random_.one_in(10)) return pick({"exp(@)", "log(abs(@))", "tanh(@)"});
     if (random_.one_in(8)) {
       return pick({"dtype", "f16", "bf16", "f32", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz",
-                   "round", "abs"}) +
+                   "f4e2m1", "f8e8m0", "round", "abs"}) +
              "(@)";
     }
     return pick({"(@ + @)", "(@ - @)", "(@ * @)", "(@ * @)", "(@ / @)", "max(@, @)", "fma(@, @, @)",
@@ -239,9 +240,15 @@ class StagedDrawer {
       return fmt::format(", out_dtype = '{}', may_alias = '{}'{}", input.dtype, input.name,
                          input.placement);
     }
+    // The reader takes these only where the extents are even, so they are offered often.
+    if (axes == all_ && random_.one_in(5)) {
+      return fmt::format(", out_dtype = '{}'{}", pick({"f4e2m1", "i4", "u4"}),
+                         draw_placement(name, axes, false));
+    }
     const std::string dtype =
-        random_.one_in(3) ? pick({"dtype", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "i8"})
-                          : draw_type();
+        random_.one_in(3)
+            ? pick({"dtype", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "f8e8m0", "i8"})
+            : draw_type();
     return (random_.one_in(2) ? fmt::format(", out_dtype = '{}'", dtype) : "") +
            draw_placement(name, axes, false);
   }

@@ -115,7 +115,7 @@ TEST(Typing, EveryOpTakesEveryTypeWithAtMostOneCast) {
     for (const DTypeInfo& type : kDTypes) {
       const std::string_view op = info.name;
       if (op.starts_with("bit_") && is_float(*spec::find_dtype(type.name))) continue;
-      const Stage output = output_of(op, type.name);
+      const Stage output = output_of(op, type.name, "dims.n.multiple_of = 2");
       const std::string_view acc = name_of(output.acc_dtype);
       EXPECT_EQ(show(output.map), acc == type.name ? "in0" : fmt::format("{}(in0)", acc));
       EXPECT_EQ(show(output.finish), "acc") << op << " " << type.name;

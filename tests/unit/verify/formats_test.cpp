@@ -139,7 +139,7 @@ Array letters(std::vector<int64_t> shape, std::string_view text) {
 
 TEST(Arrays, AreLaidOutByTheirStrides) {
   const Kernel kernel = strided_kernel();
-  const std::vector arrays = {letters({2, 3}, "abcdef"), letters({3}, "xyz")};
+  const std::vector<std::optional<Array>> arrays = {letters({2, 3}, "abcdef"), letters({3}, "xyz")};
   EXPECT_EQ(dims_of_arrays(kernel, arrays, {}), (Dims{2, 3, 3}));
   const Problem problem =
       problem_of_arrays(kernel, arrays, dims_of_arrays(kernel, arrays, {{"pitch", -4}}), {});
@@ -155,7 +155,7 @@ TEST(Arrays, AreLaidOutByTheirStrides) {
 
 TEST(Arrays, ThatDoNotFitAreNamed) {
   const Kernel kernel = strided_kernel();
-  const auto refusal = [&](const std::vector<Array>& arrays) {
+  const auto refusal = [&](const std::vector<std::optional<Array>>& arrays) {
     return error_of(
         [&] { problem_of_arrays(kernel, arrays, dims_of_arrays(kernel, arrays, {}), {}); });
   };

@@ -246,8 +246,8 @@ TEST(Arrays, HaveTheirOwnShapes) {
       outputs.y = { each = "x + w", out_dtype = "u8", strides = ["pitch", -1, "plane"] })toml");
   const auto dims_for = [&](std::vector<int64_t> shape,
                             const std::map<std::string, int64_t>& given) {
-    return dims_of_arrays(kernel, {{kU8, {2, 3}, Bytes(6)}, {kU8, std::move(shape), Bytes(2)}},
-                          given);
+    return dims_of_arrays(
+        kernel, {Array{kU8, {2, 3}, Bytes(6)}, Array{kU8, std::move(shape), Bytes(2)}}, given);
   };
   EXPECT_EQ(dims_for({2}, {{"copies", 4}}), (Dims{2, 3, 4, 12, 3}));
   EXPECT_EQ(dims_for({2, 1, 1}, {{"copies", 4}}), (Dims{2, 3, 4, 12, 3}));

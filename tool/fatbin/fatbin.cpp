@@ -189,7 +189,7 @@ bool is_compressed_fatbin(std::string_view bytes) {
 }
 
 void merge_fatbin(FatBinary& whole, FatBinary part, std::string_view origin) {
-  if (part.revision > 0) {
+  if (part.revision > kRevision) {
     throw Error(
         fmt::format("{}: a later release of foldsmith wrote it, and merging with this one "
                     "would lose fields",

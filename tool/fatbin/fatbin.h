@@ -18,11 +18,14 @@ struct TargetCode {
   std::vector<Dispatch> dispatches;  ///< One for each of FatBinary::kernels.
 };
 
+/// Raised with each field that older readers skip.
+inline constexpr uint64_t kRevision = 1;
+
 struct FatBinary {
   std::string name;
   std::vector<Signature> kernels;
   std::vector<TargetCode> targets;  ///< In any order; files store them in the canonical one.
-  uint64_t revision = 0;            ///< Above 0 if a later release wrote fields that we skipped.
+  uint64_t revision = kRevision;    ///< Greater if a later release wrote fields that we skipped.
   uint32_t format = 0;  ///< Of the file that it was read from. All are written in the newest.
 };
 

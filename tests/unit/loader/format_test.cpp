@@ -122,7 +122,7 @@ TEST(Format, ANewerFormatSaysWhichVersionItNeeds) {
 
 TEST(Format, LaterFieldsAndEntriesAreSkippedButNotMerged) {
   FatBinary later = sample_fatbin({"gfx942"});
-  later.revision = 1;
+  later.revision = kRevision + 1;
   const TargetCode* code = later.targets.data();
   const std::string manifest =
       seal_manifest(encode_manifest_body(later, {&code, 1}) + "new field", 1);

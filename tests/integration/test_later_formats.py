@@ -1,11 +1,10 @@
-"""The fixtures of format 2 open and run, and their spec keeps its meaning."""
+"""The fixtures of spec formats 2 and 3 open and run, and their specs keep their meaning."""
 
 import json
 
 import numpy as np
 from harness import SOURCE, TOOL, Sandbox
 
-FIXTURE = SOURCE / "tests/fixtures/format2.fatbin"
 X = np.float32(np.arange(24) * 7 % 24).reshape(3, 8)
 W = np.float32([1, 2, 3, 4, -1, -2, -3, -4])
 BEST = np.argsort(-X)[:, :2]
@@ -24,8 +23,11 @@ CALLS = {
 
 
 class Format2(Sandbox):
+    fixture = SOURCE / "tests/fixtures/format2.fatbin"
+    calls = CALLS
+
     def check(self, fatbin):
-        for kernel, (inputs, outputs) in CALLS.items():
+        for kernel, (inputs, outputs) in self.calls.items():
             for name, array in inputs.items():
                 np.save(self.folder / name, array)
             words = [f"--input={name}={name}.npy" for name in inputs]
@@ -40,11 +42,25 @@ class Format2(Sandbox):
         return report["format"], report["interface_id"]
 
     def test_the_fat_binary_runs_and_verifies(self):
-        self.assertEqual(self.identity(FIXTURE)[0], 2)
-        self.check(FIXTURE)
-        self.call(TOOL, "verify", FIXTURE, "--device", "sim", "--max-elements", "20000")
+        self.assertEqual(self.identity(self.fixture)[0], 2)
+        self.check(self.fixture)
+        self.call(TOOL, "verify", self.fixture, "--device", "sim", "--max-elements", "20000")
 
     def test_the_spec_builds_to_the_same_interface(self):
-        self.call(TOOL, "build", FIXTURE.with_suffix(".toml"), "-o", ".")
-        self.check(FIXTURE.name)
-        self.assertEqual(self.identity(FIXTURE.name), self.identity(FIXTURE))
+        self.call(TOOL, "build", self.fixture.with_suffix(".toml"), "-o", ".")
+        self.check(self.fixture.name)
+        self.assertEqual(self.identity(self.fixture.name), self.identity(self.fixture))
+
+
+def calls_of_format_3():
+    x, row, table = X.reshape(3, 2, 4), np.int32([3, 0, 1]), np.float32(np.arange(16)).reshape(4, 4)
+    moved = np.zeros((4, 2, 4))
+    moved[row] = x
+    peak = (x - x.min((1, 2), keepdims=True) + table[row, None] + 1).max(2)
+    outputs = {"peak": peak, "total": x.sum(0), "moved": moved, "small": np.minimum(x, 7)}
+    return {"blocks": ({"x": x, "row": row, "table": table}, outputs)}
+
+
+class Format3(Format2):
+    fixture = SOURCE / "tests/fixtures/format3.fatbin"
+    calls = calls_of_format_3()

@@ -26,7 +26,7 @@ find_package(tomlplusplus REQUIRED CONFIG)
 get_target_property(spec_sources foldsmith_spec SOURCES)
 foldsmith_add_fuzzer(spec
   SOURCES ${spec_sources}
-  LIBRARIES foldsmith_ir foldsmith_support tomlplusplus::tomlplusplus
+  LIBRARIES foldsmith_arrays tomlplusplus::tomlplusplus
   SEEDS "${CMAKE_CURRENT_SOURCE_DIR}/spec_seeds" "${PROJECT_SOURCE_DIR}/tests/unit/spec/errors"
         "${PROJECT_SOURCE_DIR}/recipes"
   RUNS 3000 OPTIONS -max_len=2048)

@@ -33,9 +33,12 @@ void require(bool condition) {
 
 void check_types(const Expr& expr) {
   const ExprKind kind = expr.kind;
-  require(spec::is_compute_type(expr.type) || kind == ExprKind::kInput ||
+  require(spec::is_compute_type(expr.type) || kind == ExprKind::kInput || kind == ExprKind::kAt ||
           kind == ExprKind::kScalar || kind == ExprKind::kCast);
-  for (const Expr& operand : expr.operands) check_types(operand);
+  for (const Expr& operand : expr.operands) {
+    check_types(operand);
+    require(kind != ExprKind::kAt || operand.type == DType::kI64);
+  }
   if (!is_operation(expr)) return;
   const Operation& operation = info_of(kind);
   require(expr.operands.size() == operation.arity);
@@ -46,7 +49,7 @@ void check_types(const Expr& expr) {
                       [&](const Expr& operand) { return operand.type == type; }));
   const bool tests =
       operation.typing == Typing::kComparison || operation.typing == Typing::kFloatTest;
-  require(expr.type == (tests ? DType::kBool : type));
+  require(expr.type == (tests ? DType::kBool : kind == ExprKind::kIlogb ? DType::kI64 : type));
 }
 
 void check(std::string_view text) {

@@ -222,7 +222,7 @@ class DeviceArrays(Calls):
         broken.streams = None
         for name, value, kind, words in (
             ("b", [1], TypeError, "is of type list"),
-            ("b", None, TypeError, "is of type NoneType"),
+            ("b", None, TypeError, "must be given, since it has no default"),
             ("b", ramp(5, 3, dtype=np.int64), TypeError, "has the type i64 (int64), but must have"),
             ("b", DeviceArray(ramp(5, 3, dtype=np.complex64)), TypeError, "has a type that no"),
             ("b", np.ma.array(ramp(5, 3)), TypeError, "is a masked array"),

@@ -88,8 +88,8 @@ class Specs(Sandbox):
 
     def test_a_limit_is_the_first_error_and_no_false_one_follows(self):
         head = "[kernel.k]\ndtype = 'f32'\nshape = [4]\n"
-        outputs = "outputs.first.finish = 'o15'\n"
-        outputs += "".join(f"outputs.o{i}.op = 'sum'\n" for i in range(16))
+        outputs = "outputs.first.finish = 'o31'\n"
+        outputs += "".join(f"outputs.o{i}.op = 'sum'\n" for i in range(32))
         fields = "op = 'custom'\nfinish = 'acc.f32'\n" + "".join(
             f"state.f{i} = {{ identity = 0, map = 'x', combine = 'a.f{i} + b.f32' }}\n"
             for i in range(33)
@@ -97,7 +97,7 @@ class Specs(Sandbox):
         scalars = "op = 'sum'\nmap = 'x * s16'\n"
         scalars += "".join(f"scalars.s{i} = 'f32'\n" for i in range(17))
         for text, limit in (
-            (outputs, "16 outputs"),
+            (outputs, "32 outputs"),
             (fields, "32 fields"),
             (scalars, "16 scalars"),
         ):

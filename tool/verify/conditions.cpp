@@ -58,6 +58,8 @@ std::string text_of(const Kernel& kernel, const Expr& expr, bool is_nested = fal
   return is_nested ? "(" + text + ")" : text;
 }
 
+}  // namespace
+
 /// What a kernel's values can be in any launch.
 class Possibilities {
  public:
@@ -110,8 +112,6 @@ class Possibilities {
   Sizes most_;
   std::vector<Range> stages_;
 };
-
-}  // namespace
 
 class Conditions::Finder {
  public:

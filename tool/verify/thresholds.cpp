@@ -229,7 +229,9 @@ Thresholds find_thresholds(const Kernel& kernel, std::optional<std::span<const N
   while (turns.size() > kMostTurns)
     turns.erase(turns.begin() + static_cast<ptrdiff_t>(random.below(turns.size())));
 
-  Thresholds found{.inputs{kernel.inputs.size()}, .scalars{kernel.scalars.size()}};
+  Thresholds found;
+  found.inputs.resize(kernel.inputs.size());
+  found.scalars.resize(kernel.scalars.size());
   for (const Turn& turn : turns) {
     const OperandsRead read = operands_read(kernel, *turn.stage, *turn.node);
     for (const size_t i : scalars ? read.inputs : read.scalars) {

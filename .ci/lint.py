@@ -111,12 +111,16 @@ def commands(files: list[Path], *, fix: bool, with_headers: bool) -> Iterator[Co
     python = [path for path in files if path.suffix == ".py"]
     # Tests written in Python need no type annotations.
     typed = [path for path in python if not path.name.startswith("test_")]
+    mypy = ["mypy", "--strict", "--no-error-summary"]
+    second_conftest = Path("tests/frameworks/conftest.py")
     by_tool = [
         (["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"])], c_family),
         (["shellcheck"], [path for path in files if is_shell_script(path)]),
         (["ruff", "format", "--quiet", *([] if fix else ["--diff"])], python),
         (["ruff", "check", "--quiet"], python),
-        (["mypy", "--strict", "--no-error-summary"], typed),
+        # One run of mypy cannot have two modules of one name.
+        (mypy, [path for path in typed if path != second_conftest]),
+        (mypy, [path for path in typed if path == second_conftest]),
     ]
     yield from ([*tool, *map(str, paths)] for tool, paths in by_tool if paths)
     if not fix:

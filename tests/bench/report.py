@@ -68,7 +68,9 @@ def plot_strips(title: str, strips: Mapping[str, Mapping[str, Sequence[float]]])
         label = f"&#8804;{label}" if power == low else label
         parts.append(text(x_of(2.0**power), bottom + 18, label, "middle"))
 
-    colours = dict(zip(next(iter(strips.values())), ("#0072b2", "#e69f00", "#009e73"), strict=False))
+    colours = dict(
+        zip(next(iter(strips.values())), ("#0072b2", "#e69f00", "#009e73"), strict=False)
+    )
     for i, (target, colour) in enumerate(colours.items()):
         parts.append(f'<circle cx="{left + 4 + 90 * i}" cy="40" r="4" fill="{colour}"/>')
         parts.append(text(left + 14 + 90 * i, 44, target))

@@ -20,7 +20,8 @@ constexpr double kVectorShare = 0.7;  ///< Of all instructions.
 LaunchWork work_of(const Work& work, const Target& target, int64_t workgroups, int block,
                    double elements) {
   const int waves = std::max(block / target.wave_size, 1);
-  const double instructions = kStartInstructions + (kLevelInstructions * work.levels) + (kStateByteInstructions * work.state_bytes) +
+  const double instructions = kStartInstructions + (kLevelInstructions * work.levels) +
+                              (kStateByteInstructions * work.state_bytes) +
                               (kRankInstructions * work.ranks) + (elements * work.cost);
   return {.workgroups = workgroups,
           .waves_per_workgroup = waves,

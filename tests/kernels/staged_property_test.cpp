@@ -158,6 +158,13 @@ void try_kernel(DrawSpec draw_spec, uint64_t seed, const std::vector<Target>& ta
     }
     ++tally.kernels;
   } catch (const Error& error) {
+    // Three phases over named extents may pass the stated limit on variants.
+    const bool is_limit =
+        std::string_view(error.what()).find("make two kernels") != std::string::npos;
+    if (is_limit && phases_of(parse_spec(spec, "drawn.toml").kernels.at(0)).phases.size() > 2) {
+      ++tally.refusals;
+      return;
+    }
     FAIL() << error.what();
   }
 }

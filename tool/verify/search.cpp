@@ -37,6 +37,8 @@ int64_t cost_of(const Kernel& kernel, const Sizes& sizes, size_t free_bytes) {
     // At worst each element lies in a page of its own.
     const double touched = std::min(span, 4096 * own);
     cost += std::max(touched / 16 - std::min(own, elements), 0.0) + span / 0x1p16;
+    // The host keeps every element of an array with its own shape, even where strides overlap.
+    if (own > std::max(elements, touched)) cost += own;
     bytes += span;
   };
   std::ranges::for_each(sizes.inputs, add);

@@ -39,6 +39,8 @@ SIMULATED = {
     "fusion": fusion.run,
     "segments": segments.run,
 }
+# The page gets only their table of targets. The command prints the others too.
+BRIEF = ("recipes", "top-k", "segments")
 SECTIONS = ("triton", "sweep", *SIMULATED, "simulator", *TIMED)
 
 
@@ -115,7 +117,7 @@ def main() -> int:
             text = run_section(section, arguments)
             print(text, flush=True)
             if not arguments.print_only:
-                write_section(section, text)
+                write_section(section, text.split("\n\n")[0] + "\n" if section in BRIEF else text)
         except BenchError as error:
             print(f"bench: error: {error}", file=sys.stderr)
             status = 1

@@ -111,7 +111,9 @@ def commands(files: list[Path], *, fix: bool, with_headers: bool) -> Iterator[Co
     python = [path for path in files if path.suffix == ".py"]
     # Tests written in Python need no type annotations.
     typed = [path for path in python if not path.name.startswith("test_")]
-    mypy = ["mypy", "--strict", "--no-error-summary"]
+    mypy = ["mypy", "--strict", "--no-error-summary", "--show-traceback"]
+    # Its cache is a database that a run keeps locked, and ours run side by side.
+    mypy.append(f"--cache-dir={os.devnull}")
     second_conftest = Path("tests/frameworks/conftest.py")
     by_tool = [
         (["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"])], c_family),

@@ -3,6 +3,7 @@
 #include "folds.h"
 #include "functions.h"
 #include "portable_reducers.h"
+#include "random.h"
 #include "squares.h"
 
 // The built-in reducers, with those of squares.h. Each has a State and

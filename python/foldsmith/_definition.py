@@ -14,6 +14,7 @@ _INPUT_KEYS = {"dtype", "along", "shape", "layout", "strides", "default"}
 _EXPRESSION_KEYS = {"map", "finish", "each", "where", "by", "eps"}
 _OUTPUT_KEYS = _EXPRESSION_KEYS | {
     *("op", "state", "correction", "k", "largest", "acc_dtype", "out_dtype"),
+    *("scan", "exclusive", "reverse"),
     *("stored", "layout", "strides", "may_alias", "along", "axes", "shape", "at"),
 }
 _EXPRESSION = re.compile(r"[\w\s.,()\[\]?:+\-*/%&|^~!<>=]*")
@@ -33,6 +34,10 @@ def _takes_first_coordinate(subscripts: list[str], rank: int, axes: int) -> bool
     """Of an array with its own shape, whose last axes match that many others."""
     place = rank - axes
     return place >= 0 and subscripts[place : place + 1] in ([], [":"])
+
+
+def _is_per_element(output: dict[str, Any]) -> bool:
+    return "each" in output or "scan" in output
 
 
 class Definition:
@@ -64,7 +69,7 @@ class Definition:
         return "at" in self._kernel["outputs"][output]
 
     def writes_all_of(self, output: str) -> bool:
-        has_gaps = "each" in self._kernel["outputs"][output] and "segments" in self._kernel
+        has_gaps = _is_per_element(self._kernel["outputs"][output]) and "segments" in self._kernel
         return self._is_understood() and not has_gaps and not self.updates(output)
 
     def _addresses_rows(self) -> bool:
@@ -79,9 +84,10 @@ class Definition:
             elif 0 in array.get("along", all_axes) and subscripts[0] != ":":
                 return True
         for output in kernel["outputs"].values():
-            has_own_axes = "along" in output or "each" in output
-            reduced = output.get("axes", []) if has_own_axes else kernel["axes"]
-            kept = set(output.get("along", all_axes)).difference(reduced)
+            reduced = output.get("axes", []) if "along" in output else kernel["axes"]
+            kept = set(output.get("along", all_axes))
+            if not _is_per_element(output):
+                kept.difference_update(reduced)
             if "at" in output and _takes_first_coordinate(
                 output["at"], len(output["shape"]), len(kept)
             ):

@@ -106,6 +106,9 @@ std::vector<std::string> add_program_members(const Case& own, Parameters& parame
   add_size("count", space.segments ? 0 : total_extent(space, true));
   for (const int dim : computation.dims_read) {
     add_size(fmt::format("dim{}", dim), Formula::dim(dim, space.dims[dim]));
+    // This tells the compiler which low bits are 0, so that neighbours share a block of random().
+    const int64_t multiple = space.dims[dim].multiple_of;
+    if (multiple % 2 == 0) members.back() += fmt::format(" & {}", -(multiple & -multiple));
   }
   return members;
 }

@@ -18,10 +18,10 @@ enum class ExprKind : uint8_t {
   kIndex,    ///< i64: the element's flat row-major position within the reduced axes.
   kCoord,    ///< i64: the element's, or the row's, coordinate on axis `slot`.
   kDim,      ///< i64: the value of dim `slot`.
-  kCount,    ///< i64: the length of a row; in a fold's `map` and `finish`, what its `where` keeps.
+  kCount,    ///< i64: the length of a row; in an op's `map` and `finish`, what its `where` keeps.
   kAcc,      ///< In `finish`: the op's result, of type Stage::result_type.
   kTotal,    ///< In a top-k's `finish`: the sum of kAcc over the ranks that have an element.
-  kField,    ///< Field `slot` of the final state of the custom stage `stage`.
+  kField,    ///< Field `slot` of the final or running state of the custom stage `stage`.
   kLeft,     ///< In `combine`: field `slot` of the first state.
   kRight,    ///< In `combine`: field `slot` of the second state.
   kStage,    ///< The value of the earlier stage `stage`: its `finish`, before out_dtype.
@@ -67,6 +67,8 @@ enum class ExprKind : uint8_t {
   kRound,  ///< Halves go to even.
   kLdexp,  ///< The second operand is a whole number, within kMostExponent of 0.
   kIlogb,  ///< Gives an i64: the least i32 for 0, and the greatest for infinities and NaN.
+
+  kRandom,  ///< An f32 of two u64: a seed and a counter.
 
   // Floats only; within a few ulp, so not the same bits on every target.
   kExp,

@@ -36,7 +36,7 @@ std::vector<int> Domain::kept() const {
 
 std::vector<const Expr*> Stage::element_expressions() const {
   std::vector<const Expr*> all;
-  if (folds() && !is_custom()) all.push_back(&map);
+  if (has_state() && !is_custom()) all.push_back(&map);
   if (ranks()) all.insert(all.end(), {&map, &ranking.by});
   for (const StateField& field : state) all.push_back(&field.map);
   if (where) all.push_back(&*where);
@@ -50,6 +50,17 @@ std::vector<const Expr*> Stage::expressions() const {
   all.push_back(&finish);
   for (const Expr& subscript : at) all.push_back(&subscript);
   return all;
+}
+
+std::vector<int> Stage::reads() const {
+  std::vector<int> places;
+  for (const Expr* expr : expressions()) {
+    any_node(*expr, [&](const Expr& node) {
+      if (is_reference(node)) places.push_back(node.stage);
+      return false;
+    });
+  }
+  return places;
 }
 
 void Stage::rewrite(const std::function<Expr(Expr)>& replace) {
@@ -111,7 +122,7 @@ bool is_plain_reduction(const Kernel& kernel) {
       return has_node(*expr, ExprKind::kCoord) || has_node(*expr, ExprKind::kDim) ||
              has_node(*expr, ExprKind::kAt);
     };
-    return stage.kind != StageKind::kPerElement && !stage.ranks() && !stage.where && !stage.own &&
+    return !stage.is_per_element() && !stage.ranks() && !stage.where && !stage.own &&
            stage.at.empty() && !has_node(stage.finish, ExprKind::kInput) &&
            std::ranges::none_of(stage.element_expressions(), reads_stage) &&
            std::ranges::none_of(stage.expressions(), reads_place);

@@ -103,7 +103,18 @@ enum class StageKind : uint8_t {
   kPerResult,   ///< `finish` alone, which reads other stages.
   kPerElement,  ///< `finish` is the spec's `each`: a value for every element.
   kSelect,  ///< finish(map(element)), or of its index, for the k first of each row. None reads it.
+  /// At each element, finish(op(map(element)...)) over its row up to there. In `finish`, kCount is
+  /// how many elements that has taken.
+  kScan,
 };
+
+constexpr bool has_op(StageKind kind) {
+  return kind != StageKind::kPerResult && kind != StageKind::kPerElement;
+}
+/// Whether it has a value for every element that it ranges over.
+constexpr bool is_per_element(StageKind kind) {
+  return kind == StageKind::kPerElement || kind == StageKind::kScan;
+}
 
 /// The order in which a top-k takes the elements of a row: NaN first, and of equals the lower
 /// index.
@@ -120,8 +131,10 @@ struct Domain {
   std::vector<int> along;  ///< Those that it ranges over,
   std::vector<int> axes;   ///< and those of them that it reduces.
 
-  /// The axes of its value.
   std::vector<int> kept() const;
+  std::vector<int> axes_of_value(StageKind kind) const {
+    return is_per_element(kind) ? along : kept();
+  }
   bool operator==(const Domain&) const = default;
 };
 
@@ -129,7 +142,7 @@ struct Domain {
 struct Stage {
   std::string name;
   StageKind kind = StageKind::kFold;
-  Op op = Op::kSum;  ///< This, and all down to `result_type`, is for a fold or a top-k.
+  Op op = Op::kSum;  ///< This, and all down to `result_type`, is for a stage with an op.
   /// The op's operand, of type acc_dtype: at least a kCast of the only input, unless that has the
   /// type already. Unused by kCustom.
   Expr map;
@@ -145,21 +158,29 @@ struct Stage {
   double correction = 0;    ///< var and std divide by max(count - correction, 0).
   std::optional<Expr> eps;  ///< Of literals and scalars: rms and std add it under their root.
   std::vector<StateField> state;
-  Ranking ranking;  ///< For a top-k, like `vacant`.
-  Expr vacant;      ///< A literal: `acc` at the ranks for which `where` leaves no element.
-  int output = -1;  ///< Its place in Kernel::outputs; -1 if it only feeds other stages.
+  bool exclusive = false;  ///< A scan leaves the element itself out.
+  bool reverse = false;    ///< A scan starts from the end of the row.
+  Ranking ranking;         ///< For a top-k, like `vacant`.
+  Expr vacant;             ///< A literal: `acc` at the ranks for which `where` leaves no element.
+  int output = -1;         ///< Its place in Kernel::outputs; -1 if it only feeds other stages.
   std::optional<Domain> own;  ///< Unless it is Kernel::usual_domain() of its kind.
   std::vector<Expr> at;       ///< Where its value goes: an i64 for each kOwn axis of its output.
 
   bool is_stored() const { return output >= 0; }
   bool folds() const { return kind == StageKind::kFold; }
   bool ranks() const { return kind == StageKind::kSelect; }
-  bool has_op() const { return folds() || ranks(); }
-  bool is_custom() const { return folds() && op == Op::kCustom; }
+  bool scans() const { return kind == StageKind::kScan; }
+  bool has_op() const { return foldsmith::has_op(kind); }
+  bool is_per_element() const { return foldsmith::is_per_element(kind); }
+  /// Whether its op merges states.
+  bool has_state() const { return folds() || scans(); }
+  bool is_custom() const { return has_state() && op == Op::kCustom; }
   /// The expressions that an op evaluates for each element: its maps, `by` and `where`.
   std::vector<const Expr*> element_expressions() const;
   /// Those, and all its others.
   std::vector<const Expr*> expressions() const;
+  /// The places of the stages that those read.
+  std::vector<int> reads() const;
   /// Replaces each of expressions() by what with_nodes() makes of it.
   void rewrite(const std::function<Expr(Expr)>& replace);
 

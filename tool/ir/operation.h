@@ -20,6 +20,7 @@ enum class Typing : uint8_t {
   kFloatTest,    ///< As kFloats, to bool.
   kExponent,     ///< As kFloats, to an integer.
   kScaling,      ///< A float and an integer, to a float.
+  kDrawing,      ///< Integers, to an f32.
   kIntegers,     ///< Bools become integers.
   kBits,         ///< Integers or bools, to the same.
   kComparison,   ///< Anything, to bool.
@@ -33,6 +34,7 @@ enum class Cost : uint8_t {
   kOne,           ///< About one instruction.
   kNewton,        ///< An estimate and a dozen instructions that refine it.
   kLongDivision,  ///< GPUs have no integer division.
+  kPhilox,        ///< Ten rounds of integer products, which four neighbours may share.
   kInline,        ///< A series that the compiler expands in f32; AMD's device library in f64.
   kLibrary,       ///< AMD's device library.
 };
@@ -101,6 +103,8 @@ inline constexpr auto kOperations = std::to_array<Operation>({
     {"ldexp", 2, ExprKind::kLdexp, Typing::kScaling, kFunctionLevel, Cost::kOne,
      "ldexp({}, static_cast<i32>({}))"},
     {"ilogb", 1, ExprKind::kIlogb, Typing::kExponent, kFunctionLevel, Cost::kOne, "ilogb({})"},
+    {"random", 2, ExprKind::kRandom, Typing::kDrawing, kFunctionLevel, Cost::kPhilox,
+     "random({}, {})"},
     {"exp", 1, ExprKind::kExp, Typing::kApproximate, kFunctionLevel, Cost::kInline, "exp({})"},
     {"exp2", 1, ExprKind::kExp2, Typing::kApproximate, kFunctionLevel, Cost::kInline, "exp2({})"},
     {"expm1", 1, ExprKind::kExpm1, Typing::kApproximate, kFunctionLevel, Cost::kLibrary,

@@ -142,6 +142,8 @@ int instructions_of(Cost cost, DType type) {
       return 12;
     case Cost::kLongDivision:
       return 64;
+    case Cost::kPhilox:
+      return 32;
     case Cost::kInline:
       return type == DType::kF32 ? 10 : 8 * size_of(type);
     case Cost::kLibrary:

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <type_traits>
 
+#include "tool/reference/philox.h"
 #include "tool/reference/whole.h"
 
 namespace foldsmith {
@@ -325,6 +326,7 @@ void apply(const TypedOperation& node, const Operands& operands, std::span<Numbe
     }
     return;
   }
+  if (node.kind == kRandom) return Loop<uint64_t>{operands, results}(random_fraction);
   if (allowed_ulps(node.kind) > 0) {
     for (size_t i = 0; i < results.size(); ++i) {
       const double y = node.kind == kPow || node.kind == kHypot ? operands[1][i].real() : 0;

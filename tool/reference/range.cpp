@@ -143,6 +143,7 @@ Range apply_to_ranges(const TypedOperation& operation, const Ranges& in) {
     return apply_at(operation, in[0].low, in[1].low, in[2].low);
   }
   const DType type = operation.operand_type;
+  if (operation.kind == kRandom) return {Number::of_real(0x1p-24), Number::of_real(1 - 0x1p-24)};
   if (operation.kind == kSin || operation.kind == kCos) return apply_periodic(operation, in[0]);
   if (operation.kind == kSilu || operation.kind == kGelu) return apply_dipping(operation, in[0]);
   const bool may_meet = contains(type, in[0], in[1].low) || contains(type, in[1], in[0].low);

@@ -74,8 +74,12 @@ bool stores_in_order(const Kernel& kernel) {
 
 std::string output_text(const Stage& output, const OutputDraft& draft, const Kernel& kernel) {
   std::string text;
-  const bool has_op = output.folds() || output.ranks();
-  if (has_op) text += fmt::format("op = \"{}\"\n", name_of(output.op));
+  const bool has_op = output.has_op();
+  if (has_op)
+    text += fmt::format("{} = \"{}\"\n", output.scans() ? "scan" : "op", name_of(output.op));
+  if (output.scans()) {
+    text += fmt::format("exclusive = {}\nreverse = {}\n", output.exclusive, output.reverse);
+  }
   if (has_op && is_built_in_op(output.op)) {
     text += fmt::format("map = \"{}\"\n", to_text(draft.map));
     if (!tests_truth(output.op)) {
@@ -134,6 +138,7 @@ bool has_later_operands(const Kernel& kernel) {
 
 int least_format(const Kernel& kernel) {
   if (kernel.has_own_domains() || has_subscripts(kernel)) return 3;
+  if (std::ranges::any_of(kernel.stages, &Stage::scans)) return 3;
   const auto lacks_axes = [&](const Operand& input) {
     return input.axes.size() < kernel.shape.size();
   };

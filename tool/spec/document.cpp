@@ -219,6 +219,17 @@ bool expect_table(const Node& node, std::span<const std::string_view> keys,
   return true;
 }
 
+const Node* either(const Node& table, std::string_view key, std::string_view other_key,
+                   Diagnostics& diagnostics) {
+  const Node* first = table.find(key);
+  const Node* second = table.find(other_key);
+  if (first != nullptr && second != nullptr) {
+    diagnostics.error(std::max(first->key_at, second->key_at),
+                      fmt::format("give '{}' or '{}', not both", key, other_key));
+  }
+  return first != nullptr ? first : second;
+}
+
 const Node* require(const Node& table, std::string_view key, Diagnostics& diagnostics) {
   const Node* entry = table.find(key);
   // A misspelt key is an error already, with this one as its suggestion.

@@ -49,6 +49,10 @@ bool expect_table(const Node& node, std::span<const std::string_view> keys,
 /// The table's entry; notes an error if there is none.
 const Node* require(const Node& table, std::string_view key, Diagnostics& diagnostics);
 
+/// The table's entry under either key; notes an error if it has both.
+const Node* either(const Node& table, std::string_view key, std::string_view other_key,
+                   Diagnostics& diagnostics);
+
 /// Notes an error unless the node is a whole number of at least `min`.
 std::optional<int64_t> read_integer(const Node& node, int64_t min, Diagnostics& diagnostics);
 

@@ -67,6 +67,8 @@ struct OutputDraft {
   std::optional<Syntax> by;
   Located<int> k{1};
   bool largest = true;
+  bool exclusive = false;
+  bool reverse = false;
   Syntax finish;             ///< Or `each`.
   bool only_fields = false;  ///< A state of several fields with no `finish` of its own.
   std::optional<Located<DType>> acc_dtype;

@@ -34,8 +34,12 @@ class OutputSorter {
     if (output.where) follow_all(*output.where, /*per_element=*/true);
     if (output.by) follow_all(*output.by, /*per_element=*/true);
     for (const FieldDraft& field : output.state) follow_all(field.map, /*per_element=*/true);
-    follow_all(output.finish, output.kind == StageKind::kPerElement);
-    if (output.subscripts) follow_all(*output.subscripts, output.kind == StageKind::kPerElement);
+    const bool is_scan = output.kind == StageKind::kScan;
+    visit(output.finish, [&](const Syntax& node) {
+      if (is_scan && node.name.starts_with(output.name + ".")) return;
+      follow(node, is_per_element(output.kind));
+    });
+    if (output.subscripts) follow_all(*output.subscripts, is_per_element(output.kind));
     path_.pop_back();
     placed_.push_back(index);
   }

@@ -45,7 +45,7 @@ class OutputReader {
   void read_single() {
     OutputDraft output{.name = "out", .at = kernel_.key_at, .takes_kernel_op = true};
     if (!read_each(kernel_, output)) {
-      if (const Node* op = require(kernel_, "op", diagnostics_)) {
+      if (const Node* op = find_op(kernel_, output)) {
         draft_.ops = read_choices(*op, read_op, diagnostics_);
       }
     }
@@ -60,6 +60,7 @@ class OutputReader {
       diagnostics_.error(ranking->at, "topk and argtopk can be listed only with each other");
       ops = {*ranking};
     }
+    std::erase_if(ops, [&](const Located<Op>& op) { return !suits(op, output); });
     for (const Located<Op>& op : ops) ops_.emplace_back(op.value);
     read_body(kernel_, output);
     output.domain = draft_.space.usual_domain(output.kind);
@@ -76,7 +77,8 @@ class OutputReader {
     }
     for (const Node& entry : kernel_.children) {
       if (entry.key == "op" || entry.key == "finish" || entry.key == "state" ||
-          entry.key == "each" || entry.key == "may_alias") {
+          entry.key == "each" || entry.key == "may_alias" || entry.key == "scan" ||
+          entry.key == "exclusive" || entry.key == "reverse") {
         diagnostics_.error(entry.key_at, fmt::format("beside 'outputs', {} belongs in each output",
                                                      quote(entry.key)));
       } else if (complete && is_default_for_outputs(entry.key) && !inherited_.contains(&entry)) {
@@ -86,7 +88,8 @@ class OutputReader {
     }
     const auto is_derived = [](const OutputDraft& o) { return o.kind == StageKind::kPerResult; };
     if (std::ranges::all_of(draft_.outputs, is_derived)) {
-      diagnostics_.error(outputs.key_at, "a kernel needs at least one output with 'op' or 'each'");
+      diagnostics_.error(outputs.key_at,
+                         "a kernel needs at least one output with 'op', 'scan' or 'each'");
     } else if (std::ranges::none_of(draft_.outputs, &OutputDraft::stored)) {
       diagnostics_.error(outputs.key_at, "a kernel needs at least one output that is stored");
     }
@@ -111,13 +114,42 @@ class OutputReader {
   }
 
   void read_own_op(const Node& table, OutputDraft& output) {
-    if (table.find("op") == nullptr && table.find("finish") != nullptr) {
+    if (table.find("op") == nullptr && table.find("scan") == nullptr &&
+        table.find("finish") != nullptr) {
       output.kind = StageKind::kPerResult;
       ops_.emplace_back();
-    } else if (const Node* node = require(table, "op", diagnostics_)) {
-      if (const std::optional<Op> op = read_op(*node, diagnostics_)) {
+    } else if (const Node* node = find_op(table, output)) {
+      if (const std::optional<Op> op = read_op(*node, diagnostics_);
+          op && suits({*op, node->at}, output)) {
         output.op = {*op, node->at};
         ops_.emplace_back(op);
+      }
+    }
+  }
+
+  /// The table's `op`, or its `scan`, which makes the output one.
+  const Node* find_op(const Node& table, OutputDraft& output) {
+    if (table.find("scan") == nullptr) return require(table, "op", diagnostics_);
+    output.kind = StageKind::kScan;
+    return either(table, "op", "scan", diagnostics_);
+  }
+
+  bool suits(Located<Op> op, const OutputDraft& output) {
+    if (output.kind != StageKind::kScan || !is_top_k(op.value)) return true;
+    diagnostics_.error(op.at,
+                       fmt::format("{} has no running value; give it as 'op'", name_of(op.value)));
+    return false;
+  }
+
+  void read_direction(const Node& table, OutputDraft& output) {
+    for (const auto& [key, flag] :
+         {std::pair("exclusive", &output.exclusive), {"reverse", &output.reverse}}) {
+      const Node* node = table.find(key);
+      if (node == nullptr) continue;
+      if (output.kind != StageKind::kScan) {
+        diagnostics_.error(node->key_at, fmt::format("'{}' applies only to a 'scan'", key));
+      } else if (expect(*node, Node::Kind::kBool, diagnostics_)) {
+        *flag = node->integer != 0;
       }
     }
   }
@@ -153,6 +185,7 @@ class OutputReader {
 
   void read_body(const Node& table, OutputDraft& output) {
     read_ranking(table, output);
+    read_direction(table, output);
     output.map = read_map(table, output);
     output.acc_dtype = read_type(setting(table, "acc_dtype"), "an accumulator");
     read_out_dtype(setting(table, "out_dtype"), output);
@@ -284,7 +317,7 @@ class OutputReader {
     if (output.kind == StageKind::kSelect) {
       return diagnostics_.error(at->key_at, "'at' does not apply to a top-k");
     }
-    if (draft_.space.offsets && output.kind != StageKind::kPerElement) {
+    if (draft_.space.offsets && !is_per_element(output.kind)) {
       return diagnostics_.error(at->key_at, "with 'segments', 'at' applies only to 'each'");
     }
     output.array.operand.axes = read_own_shape(*shape, draft_.space, diagnostics_);
@@ -296,7 +329,7 @@ class OutputReader {
     if (table.find("each") == nullptr) return false;
     output.kind = StageKind::kPerElement;
     ops_.emplace_back();
-    for (const char* key : {"op", "finish"}) {
+    for (const char* key : {"op", "scan", "finish"}) {
       if (const Node* other = table.find(key)) {
         diagnostics_.error(other->key_at,
                            fmt::format("give '{}' or 'each', not both; another output can read "

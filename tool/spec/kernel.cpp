@@ -131,7 +131,7 @@ std::optional<Value> total_of_ranks(const std::optional<Value>& acc) {
 
 /// A bound on what the op keeps in registers.
 size_t state_bytes(const Stage& output) {
-  size_t bytes = output.folds() ? info_of(output.op).charged_bytes : 0;
+  size_t bytes = output.has_state() ? info_of(output.op).charged_bytes : 0;
   for (const StateField& field : output.state) bytes += std::max(size_of(field.dtype), 4);
   return bytes;
 }
@@ -214,11 +214,14 @@ class KernelChecker {
   }
 
   Stage check_output(const OutputDraft& draft) {
-    Stage output{.name = draft.name, .kind = draft.kind};
+    Stage output{.name = draft.name,
+                 .kind = draft.kind,
+                 .exclusive = draft.exclusive,
+                 .reverse = draft.reverse};
     if (draft.has_own_domain) output.own = draft.domain;
     const std::optional<Located<Op>>& op = draft.takes_kernel_op ? choice_.op : draft.op;
     Scope own = {{"acc"}};
-    if (!output.folds() && !output.ranks()) {
+    if (!output.has_op()) {
       own.front().why_not = "is the result of an op, and this output has no 'op'";
     } else if (!op) {
       check_map(draft.map, std::nullopt);
@@ -230,6 +233,7 @@ class KernelChecker {
       } else {
         own.front().value = check_reduction(draft, op->at, output);
       }
+      if (draft_.portable && output.scans()) require_exact_scan(*op, output);
       if (output.ranks()) {
         output.ranking = check_ranking(draft, output.map);
         output.vacant = vacant_value(output, own.front().value);
@@ -248,14 +252,14 @@ class KernelChecker {
   }
 
   static Context context_of_value(const OutputDraft& draft) {
-    return draft.kind == StageKind::kPerElement ? Context::kElement : Context::kResult;
+    return is_per_element(draft.kind) ? Context::kElement : Context::kResult;
   }
 
   std::vector<Expr> check_subscripts(const OutputDraft& draft) {
     const Context context = context_of_value(draft);
     Syntax node = *draft.subscripts;
     Scope own = {names_.subscripted(node, draft.array.operand, {{.type = DType::kI64}},
-                                    draft.domain.kept(), context)};
+                                    draft.domain.axes_of_value(draft.kind), context)};
     if (own.front().why_not.empty()) {
       node.name.clear();  // The subscripts may read an input of the same name.
       own.front().name = binding_name(node);
@@ -266,19 +270,33 @@ class KernelChecker {
         own.push_back({draft.name + "." + field.name, std::nullopt, own.back().why_not});
       }
     }
-    if (draft.kind == StageKind::kFold) {
-      own.push_back(
-          {"count", std::nullopt, "cannot be read in an op's 'at'; compute it in another output"});
+    const std::string elsewhere = "cannot be read in an op's 'at'; compute it in another output";
+    if (has_op(draft.kind)) own.push_back({"count", std::nullopt, elsewhere});
+    if (draft.kind == StageKind::kScan && draft.has_own_domain) {
+      own.push_back({"index", std::nullopt, elsewhere});
     }
     const std::optional<Value> element = check_in(context, node, std::nullopt, std::move(own));
     return element ? element->expr.operands : std::vector<Expr>();
   }
 
   /// Whether the op has a value for no elements, even if it selects one.
-  bool may_keep_none(const OutputDraft& draft) const { return draft.where || draft_.space.offsets; }
+  bool may_keep_none(const OutputDraft& draft) const {
+    return draft.where ||
+           (draft.kind == StageKind::kScan ? draft.exclusive : draft_.space.offsets.has_value());
+  }
+
+  void require_exact_scan(Located<Op> op, const Stage& scan) {
+    const OpInfo& info = info_of(op.value);
+    if (!info.why_not_portable.empty() || !info_of(info.reducer).rounds ||
+        !is_float(scan.acc_dtype))
+      return;
+    diagnostics_.error(op.at, fmt::format("a running {} of floats cannot be portable: its rounding "
+                                          "depends on the target and the shape",
+                                          info.name));
+  }
 
   void check_op(Located<Op> op, const OutputDraft& draft) {
-    if (selects(op.value) && !is_top_k(op.value) && !may_keep_none(draft) &&
+    if (selects(op.value) && draft.kind == StageKind::kFold && !may_keep_none(draft) &&
         least_count(draft_.space.row_of(draft), kernel_.dims) == 0) {
       diagnostics_.error(
           op.at, fmt::format("{} has no result, as a reduced axis is empty", name_of(op.value)));
@@ -398,6 +416,7 @@ class KernelChecker {
         result->position = mapped->position;
       }
       names_.add_field(field.name, own.back().value);
+      if (output.scans()) own.push_back({draft.name + "." + field.name, own.back().value});
       output.state.push_back({field.name, type.value_or(DType::kF64)});
     }
     for (size_t i = 0; i < draft.state.size(); ++i) {

@@ -82,16 +82,16 @@ void Names::add_field(const std::string& name, std::optional<Value> value) {
 
 void Names::end_output(std::optional<Value> value) {
   const OutputDraft& output = draft_.outputs[current_++];
-  const std::vector<int> axes = output.domain.kept();
+  const std::vector<int> axes = output.domain.axes_of_value(output.kind);
+  const bool per_element = is_per_element(output.kind) && !output.has_own_domain;
   for (Binding& field : std::exchange(own_fields_, {})) {
-    results_.push_back({std::move(field), axes});
+    results_.push_back({std::move(field), axes, per_element});
   }
   Binding result{output.name, std::move(value)};
   if (output.only_fields) result.why_not = kIsState;
   if (output.kind == StageKind::kSelect) result.why_not = kIsRanked;
   if (is_built_in(output.name)) result.why_not = kAmbiguous;
-  results_.push_back(
-      {std::move(result), axes, output.kind == StageKind::kPerElement && !output.has_own_domain});
+  results_.push_back({std::move(result), axes, per_element});
 }
 
 Scope Names::outputs(Context context) const {
@@ -208,12 +208,10 @@ Scope Names::scope(Context context, const Syntax& syntax, Scope own) const {
   Value count = leaf(ExprKind::kCount, DType::kI64);
   index.position = reach_of_index();
   count.position = reach_of_count();
-  const bool has_op = current().kind == StageKind::kFold || current().kind == StageKind::kSelect;
-  scope.push_back(
-      context == Context::kResult
-          ? Binding{"index", std::nullopt, std::string(kOnlyForElements)}
-          : in_context({{"index", index}, has_op ? current().domain.axes : kernel_.axes, true},
-                       context));
+  const std::vector<int>& counted = has_op(current().kind) ? current().domain.axes : kernel_.axes;
+  scope.push_back(context == Context::kResult
+                      ? Binding{"index", std::nullopt, std::string(kOnlyForElements)}
+                      : in_context({{"index", index}, counted, true}, context));
   scope.push_back(in_context({{"count", count}}, context));
   using Limits = std::numeric_limits<double>;
   scope.push_back({"inf", Value{{.type = DType::kF64, .real = Limits::infinity()}}});

@@ -55,15 +55,16 @@ std::string store_problem(size_t place, const Kernel& kernel) {
   const Operand& output = kernel.outputs[place];
   const std::string_view wider =
       is_float(output.dtype) ? "f8e4m3fn" : name_of(whole_byte_twin(output.dtype));
-  if (kernel.stage_of(place).kind != StageKind::kPerElement) {
+  if (!kernel.stage_of(place).is_per_element()) {
     return fmt::format("it needs 'each': different lanes store neighbouring results; use {}",
                        wider);
   }
   if (const Stage& stage = kernel.stage_of(place); stage.own || output.has_own_axes()) {
     return fmt::format("it cannot have 'along' or 'at'; use {}", wider);
   }
-  if (has_segments(kernel) || std::ranges::any_of(kernel.stages, &Stage::ranks)) {
-    return fmt::format("a kernel with segments or a top-k cannot store it; use {}", wider);
+  if (has_segments(kernel) || std::ranges::any_of(kernel.stages, &Stage::ranks) ||
+      std::ranges::any_of(kernel.stages, &Stage::scans)) {
+    return fmt::format("a kernel with segments, a scan or a top-k cannot store it; use {}", wider);
   }
   if (std::string problem = placement_problem(output, kernel); !problem.empty()) return problem;
   const OperandAxis& packed = output.axes[output.packed_place()];

@@ -83,18 +83,6 @@ std::vector<int> read_layout(const Node& node, const Operand& operand, const Ind
   return read_axes(node, own, diagnostics);
 }
 
-/// The table's entry under either key; notes an error if it has both.
-const Node* either(const Node& table, std::string_view key, std::string_view other_key,
-                   Diagnostics& diagnostics) {
-  const Node* first = table.find(key);
-  const Node* second = table.find(other_key);
-  if (first != nullptr && second != nullptr) {
-    diagnostics.error(std::max(first->key_at, second->key_at),
-                      fmt::format("give '{}' or '{}', not both", key, other_key));
-  }
-  return first != nullptr ? first : second;
-}
-
 void read_common(const Node& list, Dim& dim, Diagnostics& diagnostics) {
   for (const Node& item : at_most(list.items(), kMaxCommonCases, "common values", diagnostics)) {
     const std::optional<int64_t> value =
@@ -229,17 +217,17 @@ std::vector<OperandAxis> IndexSpace::with_extents(const std::vector<int>& listed
 }
 
 std::vector<OperandAxis> IndexSpace::axes_of(const OutputDraft& output) const {
-  std::vector<OperandAxis> own = with_extents(output.domain.kept());
-  if (offsets && output.kind != StageKind::kPerElement) {
+  std::vector<OperandAxis> own = with_extents(output.domain.axes_of_value(output.kind));
+  if (offsets && !is_per_element(output.kind)) {
     own.insert(own.begin() + axes.front(), {OperandAxis::kSegments, offsets->axes.front().extent});
   }
   return own;
 }
 
 std::vector<Size> IndexSpace::row_of(const OutputDraft& output) const {
-  const bool has_op = output.kind == StageKind::kFold || output.kind == StageKind::kSelect;
   std::vector<Size> extents;
-  for (const int axis : has_op ? output.domain.axes : axes) extents.push_back(shape[axis]);
+  for (const int axis : has_op(output.kind) ? output.domain.axes : axes)
+    extents.push_back(shape[axis]);
   return extents;
 }
 
@@ -269,7 +257,7 @@ std::optional<Domain> read_domain(const Node& output, StageKind kind, const Inde
   if (along != nullptr) domain.along = read_along(*along, space, diagnostics);
   const auto is_outside = [&](int axis) { return !std::ranges::binary_search(domain.along, axis); };
   const Node* axes = either(output, "axes", "axis", diagnostics);
-  if (axes != nullptr && (kind == StageKind::kPerElement || kind == StageKind::kPerResult)) {
+  if (axes != nullptr && !has_op(kind)) {
     diagnostics.error(axes->key_at,
                       "an output without an 'op' reduces nothing; 'along' lists its own axes");
   } else if (axes != nullptr) {

@@ -73,6 +73,7 @@ DType choose_float_type(const Syntax& syntax, const Scope& scope, std::optional<
       const Expr& leaf = binding->value->expr;
       if (leaf.kind != ExprKind::kLiteral) type = leaf.type;
     }
+    if (node.operation != nullptr && node.operation->typing == Typing::kDrawing) type = DType::kF32;
     any_float = any_float || is_float(type);
     any_f64 = any_f64 || type == DType::kF64;
   });
@@ -275,6 +276,18 @@ class Checker {
     return apply(syntax, operands, float_type_);
   }
 
+  /// A negative seed or counter wraps.
+  std::optional<Value> drawing(const Syntax& syntax, std::span<Value> operands) {
+    Expr drawn = make(syntax.operation->kind, DType::kF32, {});
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (is_float(operands[i].expr.type)) {
+        return fail(syntax.operands[i], "'random' takes an integer seed and an integer counter");
+      }
+      drawn.operands.push_back(convert(std::move(operands[i].expr), DType::kU64));
+    }
+    return widen({std::move(drawn)});
+  }
+
   /// A minus sign before a number is part of the number.
   std::optional<Value> negative_literal(const Syntax& syntax, Expr literal) {
     if (is_float(literal.type)) {
@@ -322,6 +335,8 @@ class Checker {
         return as_type(DType::kI64, apply(syntax, operands, float_type_));
       case Typing::kScaling:
         return scaling(syntax, operands);
+      case Typing::kDrawing:
+        return drawing(syntax, operands);
       case Typing::kNumbers:
       case Typing::kIntegers:
       case Typing::kBits:

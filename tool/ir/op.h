@@ -171,6 +171,23 @@ enum class Yield : uint8_t {
 /// What the reducer is given for each value of the map.
 enum class Term : uint8_t { kValue, kMagnitude, kSquare };
 
+/// Another op over the same elements, which a derivative reads by `name`.
+struct Statistic {
+  std::string_view name;
+  Op op;
+  std::string_view map;
+};
+
+/// How an op's result changes with one element. Ties and kinks follow PyTorch.
+struct OpDerivative {
+  /// An expression of the element `x`, the result `acc`, `count`, `correction` and the statistics.
+  /// Empty if there is none.
+  std::string_view formula;
+  std::array<Statistic, 2> statistics;
+  bool is_flat_at_zero = false;  ///< It is 0 where the result is, unless there is an `eps`.
+  bool adds_up_to_one = false;   ///< Over a row, which its formula does not show.
+};
+
 struct OpInfo {
   Op op;
   std::string_view name;
@@ -186,6 +203,7 @@ struct OpInfo {
   bool ranks = false;  ///< It gives k results, of which `reducer` would give the first.
   std::string_view why_not_portable;  ///< Empty if it can be.
   std::array<std::string_view, 2> aliases;
+  OpDerivative derivative;
 };
 
 // `amax` is NumPy's and PyTorch's name for max. A mean keeps a sum of its own even beside a var,
@@ -195,27 +213,34 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .name = "sum",
      .yield = Yield::kTotal,
      .reducer = Reducer::kSum,
-     .result = "{reducer}::sum({state})"},
+     .result = "{reducer}::sum({state})",
+     .derivative = {"1"}},
     {.op = Op::kProd,
      .name = "prod",
      .yield = Yield::kTotal,
      .reducer = Reducer::kProduct,
-     .aliases = {"product"}},
+     .aliases = {"product"},
+     .derivative = {"zeros == 0 ? acc / x : zeros == 1 && x == 0 ? rest : 0",
+                    {{{"zeros", Op::kSum, "x == 0"}, {"rest", Op::kProd, "x == 0 ? 1 : x"}}}}},
     {.op = Op::kMin,
      .name = "min",
      .yield = Yield::kElement,
      .reducer = Reducer::kMin,
-     .aliases = {"amin", "minimum"}},
+     .aliases = {"amin", "minimum"},
+     .derivative = {"x > acc ? 0 : (x == acc) / ties", {{{"ties", Op::kSum, "x == acc"}}}}},
     {.op = Op::kMax,
      .name = "max",
      .yield = Yield::kElement,
      .reducer = Reducer::kMax,
-     .aliases = {"amax", "maximum"}},
+     .aliases = {"amax", "maximum"},
+     .derivative = {"x < acc ? 0 : (x == acc) / ties", {{{"ties", Op::kSum, "x == acc"}}}}},
     {.op = Op::kAbsMax,
      .name = "absmax",
      .yield = Yield::kMagnitude,
      .reducer = Reducer::kMax,
-     .term = Term::kMagnitude},
+     .term = Term::kMagnitude,
+     .derivative = {"abs(x) < acc ? 0 : sign(x) * (abs(x) == acc) / ties",
+                    {{{"ties", Op::kSum, "abs(x) == acc"}}}}},
     {.op = Op::kArgMin,
      .name = "argmin",
      .yield = Yield::kIndex,
@@ -233,14 +258,16 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .yield = Yield::kReal,
      .reducer = Reducer::kSum,
      .result = "{reducer}::mean({state}, {count})",
-     .aliases = {"avg", "average"}},
+     .aliases = {"avg", "average"},
+     .derivative = {"1 / count"}},
     {.op = Op::kCenter,
      .name = "center",
      .yield = Yield::kReal,
      .reducer = Reducer::kMoments,
      .result = "{reducer}::center({state}, {count})",
      .charged_bytes = 24,
-     .aliases = {"centre"}},
+     .aliases = {"centre"},
+     .derivative = {"1 / count"}},
     {.op = Op::kVar,
      .name = "var",
      .yield = Yield::kReal,
@@ -248,7 +275,9 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .result = "{reducer}::variance({state}, {count}, {correction})",
      .charged_bytes = 24,
      .takes_correction = true,
-     .aliases = {"variance"}},
+     .aliases = {"variance"},
+     .derivative = {"2 * (x - center) / max(count - correction, 0)",
+                    {{{"center", Op::kCenter, "x"}}}}},
     {.op = Op::kStd,
      .name = "std",
      .yield = Yield::kReal,
@@ -257,28 +286,34 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .charged_bytes = 24,
      .takes_correction = true,
      .takes_eps = true,
-     .aliases = {"stddev"}},
+     .aliases = {"stddev"},
+     .derivative = {.formula = "(x - center) / acc / max(count - correction, 0)",
+                    .statistics = {{{"center", Op::kCenter, "x"}}},
+                    .is_flat_at_zero = true}},
     {.op = Op::kNorm1,
      .name = "norm1",
      .yield = Yield::kTotal,
      .reducer = Reducer::kSum,
      .term = Term::kMagnitude,
      .result = "{reducer}::sum({state})",
-     .aliases = {"l1"}},
+     .aliases = {"l1"},
+     .derivative = {"sign(x)"}},
     {.op = Op::kNorm2,
      .name = "norm2",
      .yield = Yield::kReal,
      .reducer = Reducer::kSum,
      .term = Term::kSquare,
      .result = "{reducer}::root({state}, {length})",
-     .aliases = {"l2"}},
+     .aliases = {"l2"},
+     .derivative = {.formula = "x / acc", .is_flat_at_zero = true}},
     {.op = Op::kRms,
      .name = "rms",
      .yield = Yield::kReal,
      .reducer = Reducer::kSum,
      .term = Term::kSquare,
      .result = "{reducer}::root_mean({state}, {count}, {eps})",
-     .takes_eps = true},
+     .takes_eps = true,
+     .derivative = {.formula = "x / acc / count", .is_flat_at_zero = true}},
     {.op = Op::kLogSumExp,
      .name = "logsumexp",
      .yield = Yield::kReal,
@@ -286,7 +321,8 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .result = "{reducer}::result({state})",
      .charged_bytes = 16,
      .why_not_portable =
-         "exp and log are not correctly rounded, so their last bits differ between targets"},
+         "exp and log are not correctly rounded, so their last bits differ between targets",
+     .derivative = {.formula = "exp(x - acc)", .adds_up_to_one = true}},
     {.op = Op::kAny, .name = "any", .yield = Yield::kTruth, .reducer = Reducer::kBitOr},
     {.op = Op::kAll, .name = "all", .yield = Yield::kTruth, .reducer = Reducer::kBitAnd},
     {.op = Op::kCountNonzero,
@@ -313,7 +349,8 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .yield = Yield::kElement,
      .reducer = Reducer::kMax,
      .ranks = true,
-     .aliases = {"top_k"}},
+     .aliases = {"top_k"},
+     .derivative = {"1"}},
     {.op = Op::kArgTopK,
      .name = "argtopk",
      .yield = Yield::kIndex,

@@ -86,15 +86,22 @@ Status check_dims(const foldsmith_signature& signature, const int64_t* dims, siz
   return FOLDSMITH_OK;
 }
 
-Status choose_variant(const foldsmith_signature& signature, const Dispatch& dispatch,
-                      const int64_t* values, size_t& out_variant) {
+Status check_requirements(const foldsmith_signature& signature, const Dispatch& dispatch,
+                          const int64_t* values) {
   for (const Requirement& requirement : dispatch.requirements) {
     if (values[requirement.condition] != 0) continue;
     return fail(status_of(requirement.kind), "%s: %s", signature.name, requirement.message);
   }
+  return FOLDSMITH_OK;
+}
+
+Status choose_variant(const foldsmith_signature& signature, const Dispatch& dispatch,
+                      const int64_t* values, size_t phase, size_t& out_variant) {
   for (out_variant = 0; out_variant < dispatch.variants.size; ++out_variant) {
     const Variant& variant = dispatch.variants[out_variant];
-    if (values[variant.condition] != 0) return check_variant(signature, variant, values);
+    if (values[variant.condition] != 0 && variant.phase == phase) {
+      return check_variant(signature, variant, values);
+    }
   }
   return fail(FOLDSMITH_ERROR_UNSUPPORTED, "%s: no variant covers these dims", signature.name);
 }

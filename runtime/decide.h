@@ -2,7 +2,7 @@
 
 #include "runtime/manifest.h"
 
-// From dims to a variant and its launches. The loader and the tool both decide with this code.
+// From dims to variants and their launches. The loader and the tool both decide with this code.
 
 namespace foldsmith::runtime {
 
@@ -15,9 +15,12 @@ Status check_dim_count(const foldsmith_signature& signature, size_t count);
 /// Refuses a wrong number of dims, or one outside its bounds.
 Status check_dims(const foldsmith_signature& signature, const int64_t* dims, size_t count);
 
-/// Checks the requirements and finds the variant. Its workspace size is then not negative, and its
-/// grids are ones that every release of HIP launches as given.
+Status check_requirements(const foldsmith_signature& signature, const Dispatch& dispatch,
+                          const int64_t* values);
+
+/// Finds the variant of one phase. Its workspace size is then not negative, and its grids are ones
+/// that every release of HIP launches as given.
 Status choose_variant(const foldsmith_signature& signature, const Dispatch& dispatch,
-                      const int64_t* values, size_t& out_variant);
+                      const int64_t* values, size_t phase, size_t& out_variant);
 
 }  // namespace foldsmith::runtime

@@ -11,13 +11,7 @@ Status prepare_dispatches(const Manifest& manifest, DeviceCode& device) {
   FOLDSMITH_TRY(read_dispatches(manifest, *device.target, device.arena, device.dispatches));
   size_t most = 0;
   for (size_t i = 0; i < manifest.kernels.size; ++i) {
-    Dispatch& dispatch = device.dispatches[i];
-    for (const Variant& variant : dispatch.variants) {
-      size_t words = kDecisionLaunches;
-      for (const Launch& launch : variant.launches) words += kGridWords + launch.argument_words;
-      if (words > dispatch.decision_words) dispatch.decision_words = words;
-    }
-    const size_t entry_words = manifest.kernels[i].dim_count + dispatch.decision_words;
+    const size_t entry_words = manifest.kernels[i].dim_count + device.dispatches[i].decision_words;
     if (entry_words > most) most = entry_words;
   }
   return device.cache.create(device.arena, most) ? FOLDSMITH_OK : out_of_memory();

@@ -20,9 +20,12 @@ constexpr size_t kMaxFileBytes = size_t{1} << 30;  ///< Also after decompression
 constexpr size_t kMaxTargets = 256;
 constexpr size_t kMaxKernels = 65536;
 constexpr size_t kMaxParameters = 64;  ///< Each of inputs, outputs, scalars, dims and axes.
-constexpr size_t kMaxVariants = 256;   ///< And requirements.
-constexpr size_t kMaxLaunches = 20;
+constexpr size_t kMaxVariants = 256;   ///< Of a phase; and requirements.
+constexpr size_t kMaxPhases = 64;
+constexpr size_t kMaxLaunches = 20;  ///< Of a variant.
 constexpr size_t kMaxArgumentBytes = 2048;
+/// For the launches of all phases together. It bounds the stack that a call takes.
+constexpr size_t kMaxDecisionBytes = 42 << 10;
 
 /// Indexed by foldsmith_dtype.
 constexpr uint8_t kElementBytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1, 1, 1, 1, 1, 1, 1};
@@ -33,7 +36,7 @@ constexpr uint8_t kElementBytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1
 enum class ArgumentKind : uint8_t {
   kInput,      ///< The pointer for input `index`.
   kOutput,     ///< The pointer for stored output `index`.
-  kWorkspace,  ///< The workspace pointer; null if the variant needs none.
+  kWorkspace,  ///< The workspace pointer; null if the call needs none.
   kScalar,     ///< Scalar `index`, at its own size.
   kValue32,    ///< The low half of node `index`.
   kValue64,    ///< Node `index`.

@@ -37,20 +37,24 @@ DecisionCache::Key key_of(const foldsmith_kernel& kernel, const int64_t* dims) {
   const Dispatch& dispatch = device.dispatches[kernel.index];
   auto* values = static_cast<int64_t*>(FOLDSMITH_STACK_WORDS(dispatch.nodes.size));
   evaluate(dispatch, dims, device.compute_units, values);
-  size_t chosen = 0;
-  FOLDSMITH_TRY(choose_variant(*kernel.signature, dispatch, values, chosen));
-  const Variant& variant = dispatch.variants[chosen];
-  out_decision[kDecisionVariant] = chosen;
-  out_decision[kDecisionWorkspace] = values[variant.workspace_bytes];
-  uint64_t* at = out_decision + kDecisionLaunches;
-  for (const Launch& launch : variant.launches) {
-    for (const uint16_t node : launch.grid) *at++ = values[node];
-    memset(at, 0, launch.argument_words * sizeof *at);
-    for (const Argument& argument : launch.from_formulas) {
-      const int64_t value = values[argument.index];
-      put(at, argument, &value);
+  FOLDSMITH_TRY(check_requirements(*kernel.signature, dispatch, values));
+  uint64_t& workspace = out_decision[kDecisionWorkspace] = 0;
+  uint64_t* at = out_decision + kDecisionPhases;
+  for (size_t phase = 0; phase < dispatch.phases; ++phase) {
+    size_t chosen = 0;
+    FOLDSMITH_TRY(choose_variant(*kernel.signature, dispatch, values, phase, chosen));
+    const Variant& variant = dispatch.variants[chosen];
+    if (const uint64_t own = values[variant.workspace_bytes]; own > workspace) workspace = own;
+    *at++ = chosen;
+    for (const Launch& launch : variant.launches) {
+      for (const uint16_t node : launch.grid) *at++ = values[node];
+      memset(at, 0, launch.argument_words * sizeof *at);
+      for (const Argument& argument : launch.from_formulas) {
+        const int64_t value = values[argument.index];
+        put(at, argument, &value);
+      }
+      at += launch.argument_words;
     }
-    at += launch.argument_words;
   }
   device.cache.store(key_of(kernel, dims), {out_decision, static_cast<size_t>(at - out_decision)});
   return FOLDSMITH_OK;
@@ -159,14 +163,15 @@ Status launch_kernel(const foldsmith_kernel& kernel, const foldsmith_arguments& 
     FOLDSMITH_TRY(check_workspace(kernel.signature->name, given, needed));
     workspace = given.workspace;
   }
-  const Variant& variant = dispatch.variants[decision[kDecisionVariant]];
-  uint64_t* words = decision + kDecisionLaunches;
-  for (const Launch& launch : variant.launches) {
-    for (const Argument& argument : launch.from_caller) {
-      put(words + kGridWords, argument, value_of(argument, *kernel.signature, given, workspace));
+  uint64_t* words = decision + kDecisionPhases;
+  for (size_t phase = 0; phase < dispatch.phases; ++phase) {
+    for (const Launch& launch : dispatch.variants[*words++].launches) {
+      for (const Argument& argument : launch.from_caller) {
+        put(words + kGridWords, argument, value_of(argument, *kernel.signature, given, workspace));
+      }
+      FOLDSMITH_TRY(enqueue(kernel.library->hip, launch, words, stream));
+      words += kGridWords + launch.argument_words;
     }
-    FOLDSMITH_TRY(enqueue(kernel.library->hip, launch, words, stream));
-    words += kGridWords + launch.argument_words;
   }
   return FOLDSMITH_OK;
 }

@@ -18,14 +18,6 @@ struct DeviceCode {
   Arena arena;
 };
 
-/// A decision is an array of words: the variant's index and the workspace size, then for each of
-/// the variant's launches the grid and the argument buffer, in which the caller's arguments are
-/// still 0.
-constexpr size_t kDecisionVariant = 0;
-constexpr size_t kDecisionWorkspace = 1;
-constexpr size_t kDecisionLaunches = 2;
-constexpr size_t kGridWords = 3;
-
 }  // namespace foldsmith::runtime
 
 struct foldsmith_kernel {

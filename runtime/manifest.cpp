@@ -190,6 +190,25 @@ void read_variant(Cursor in, const foldsmith_signature& signature, size_t node_c
   variant.workspace_bytes = read_node_id(in, node_count);
   variant.launches = in.list<Launch>(kMaxLaunches, "launches in a variant");
   for (Launch& launch : variant.launches) read_launch(in.record(), signature, node_count, launch);
+  if (in.rest().size > 0) variant.phase = static_cast<uint16_t>(in.index(kMaxPhases, "phase"));
+}
+
+void measure_phases(Cursor& in, Dispatch& dispatch) {
+  size_t earlier_words = kDecisionPhases;
+  dispatch.phases = 1;
+  dispatch.decision_words = earlier_words;
+  for (const Variant& variant : dispatch.variants) {
+    if (variant.phase == dispatch.phases) {
+      ++dispatch.phases;
+      earlier_words = dispatch.decision_words;
+    }
+    in.require(variant.phase + 1U == dispatch.phases, "phase");
+    size_t words = earlier_words + 1;
+    for (const Launch& launch : variant.launches) words += kGridWords + launch.argument_words;
+    if (words > dispatch.decision_words) dispatch.decision_words = words;
+  }
+  in.require(dispatch.decision_words <= kMaxDecisionBytes / sizeof(uint64_t),
+             "size of all phases' arguments");
 }
 
 Requirement read_requirement(Cursor in, size_t node_count) {
@@ -206,9 +225,10 @@ void read_dispatch(Cursor in, const foldsmith_signature& signature, Dispatch& di
   for (Requirement& requirement : dispatch.requirements) {
     requirement = read_requirement(in.record(), node_count);
   }
-  dispatch.variants = in.list<Variant>(kMaxVariants, "variants");
+  dispatch.variants = in.list<Variant>(kMaxVariants * kMaxPhases, "variants");
   for (Variant& variant : dispatch.variants)
     read_variant(in.record(), signature, node_count, variant);
+  measure_phases(in, dispatch);
 }
 
 }  // namespace

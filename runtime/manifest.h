@@ -31,6 +31,7 @@ struct Variant {
   const char* name;
   uint16_t condition;
   uint16_t workspace_bytes;
+  uint16_t phase;
   Span<Launch> launches;
 };
 
@@ -40,11 +41,19 @@ struct Requirement {
   const char* message;
 };
 
+/// A decision is an array of words. The first is the workspace size. Each phase then has its
+/// variant's index, and for each of that variant's launches the grid and the argument buffer, in
+/// which the caller's arguments are still 0.
+constexpr size_t kDecisionWorkspace = 0;
+constexpr size_t kDecisionPhases = 1;
+constexpr size_t kGridWords = 3;
+
 struct Dispatch {
   Span<FormulaNode> nodes;
   Span<Requirement> requirements;
-  Span<Variant> variants;
-  size_t decision_words;  ///< Of its longest decision, once the code is on a device.
+  Span<Variant> variants;  ///< Sorted by phase.
+  size_t phases;
+  size_t decision_words;  ///< Enough for any of its decisions.
 };
 
 struct TargetEntry {

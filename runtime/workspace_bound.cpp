@@ -106,11 +106,13 @@ class Search {
       if (values_[requirement.condition].is(0)) return 0;
     }
     int64_t most = 0;
+    size_t open_phase = 0;  // The first for which no variant is sure to apply.
     for (const Variant& variant : dispatch_.variants) {
+      if (variant.phase < open_phase) continue;
       const Range condition = values_[variant.condition];
       const int64_t bytes = values_[variant.workspace_bytes].max;
       if (!condition.is(0) && bytes > most) most = bytes;
-      if (!condition.holds(0)) break;
+      if (!condition.holds(0)) open_phase = variant.phase + 1U;
     }
     return most;
   }

@@ -61,7 +61,9 @@ std::vector<Case> draw_cases(const Kernel& kernel, const Dispatch& dispatch, con
                   .max_elements = kMostElements,
                   .seed = random.next()});
   std::map<size_t, std::vector<Case>> by_variant;
-  for (const Case& test : plan.cases) by_variant[test.variant].push_back(test);
+  for (const Case& test : plan.cases) {
+    for (const size_t variant : test.variants) by_variant[variant].push_back(test);
+  }
   std::vector<Case> cases;
   for (const auto& [variant, list] : by_variant) {
     cases.push_back(list.front());
@@ -116,7 +118,7 @@ std::optional<std::string> try_case(const Library& library, const Dispatch& disp
   // An op with axes of its own may have no elements too.
   if (is_empty && decision.refused() && kernel.has_own_domains()) return std::nullopt;
   ++tally.cases;
-  ++tally.variants[dispatch.variants[decision.variant].name];
+  for (const size_t variant : decision.variants) ++tally.variants[dispatch.variants[variant].name];
   tally.with_elements += is_empty ? 0 : 1;
   tally.in_place += ways_in_place(kernel).empty() ? 0 : 1;
   tally.decisive += !is_empty && std::ranges::all_of(*expectation, [](const Expected& output) {
@@ -158,13 +160,6 @@ void try_kernel(DrawSpec draw_spec, uint64_t seed, const std::vector<Target>& ta
     }
     ++tally.kernels;
   } catch (const Error& error) {
-    // Three phases over named extents may pass the stated limit on variants.
-    const bool is_limit =
-        std::string_view(error.what()).find("make two kernels") != std::string::npos;
-    if (is_limit && phases_of(parse_spec(spec, "drawn.toml").kernels.at(0)).phases.size() > 2) {
-      ++tally.refusals;
-      return;
-    }
     FAIL() << error.what();
   }
 }

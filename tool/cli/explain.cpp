@@ -87,7 +87,11 @@ void print_kernel(const Json& kernel) {
                text_of((*target)["part"]),
                twin == target ? "" : ": like " + text_of((*twin)["target"]));
     if (twin != target) continue;
-    for (const Json& variant : variants) print_variant(variant, &variant == &variants.front());
+    int phase = -1;
+    for (const Json& variant : variants) {
+      const int own = variant.value("phase", 0);
+      print_variant(variant, std::exchange(phase, own) != own);
+    }
   }
 }
 

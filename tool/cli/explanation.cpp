@@ -35,10 +35,23 @@ class Explainer {
       const Decision decision =
           DispatchEvaluator(signature_of(kernel_), dispatch, target.typical_units).decide(*dims_);
       if (decision.refused()) throw Error(decision.refusal);
-      variants.push_back(variant(generated, decision.variant, target));
+      // What all phases run is shown as one variant.
+      Json launches = Json::array();
+      Formula condition = 1;
+      for (const size_t i : decision.variants) {
+        condition = both(condition, generated.plan.variants[i].condition);
+        add_launches(generated, i, target, launches);
+      }
+      variants.push_back(variant(name_of(decision.variants, dispatch), condition,
+                                 decision.workspace_bytes, launches));
     } else {
       for (size_t i = 0; i < dispatch.variants.size(); ++i) {
-        variants.push_back(variant(generated, i, target));
+        const PlannedVariant& planned = generated.plan.variants[i];
+        Json launches = Json::array();
+        add_launches(generated, i, target, launches);
+        variants.push_back(variant(planned.name, planned.condition,
+                                   value(planned.workspace_bytes, target.typical_units), launches));
+        if (dispatch.variants.back().phase > 0) variants.back()["phase"] = planned.phase + 1;
       }
     }
     return {{"target", target.id},
@@ -55,17 +68,18 @@ class Explainer {
     return formula.is_constant() ? Json(formula.min()) : Json(formula.to_string(kernel_.dims));
   }
 
-  Json variant(const GeneratedKernel& generated, size_t index, const Target& target) const {
+  void add_launches(const GeneratedKernel& generated, size_t index, const Target& target,
+                    Json& launches) const {
     const int units = target.typical_units;
-    const PlannedVariant& variant = generated.plan.variants[index];
-    Json launches = Json::array();
-    for (const PlannedLaunch& launch : variant.launches) {
+    const std::vector<PlannedLaunch>& planned = generated.plan.variants[index].launches;
+    for (size_t i = 0; i < planned.size(); ++i) {
+      const PlannedLaunch& launch = planned[i];
       const Function& function = generated.plan.functions[launch.function];
       const Tiling& tiling = function.tiling;
       const Json grid = {value(function.tiles.grid, units), value(launch.height, units),
                          value(function.tiles.layers, units)};
       launches.push_back(
-          {{"symbol", generated.dispatch.variants[index].launches[launches.size()].symbol},
+          {{"symbol", generated.dispatch.variants[index].launches[i].symbol},
            {"grid", grid},
            {"block", launch.block == 0 ? function.tiles.block : launch.block},
            {"lanes_per_output", value(power_of_two(function.team_bits()), units)},
@@ -77,10 +91,13 @@ class Explainer {
           std::llround(modelled_time(generated.plan.case_of(launch.function).computation.demands,
                                      target, function, launch, *dims_));
     }
-    const Formula& condition = variant.condition;
-    return {{"name", variant.name},
+  }
+
+  Json variant(const std::string& name, const Formula& condition, const Json& workspace_bytes,
+               const Json& launches) const {
+    return {{"name", name},
             {"condition", condition.is(1) ? Json() : Json(condition.to_string(kernel_.dims))},
-            {"workspace_bytes", value(variant.workspace_bytes, units)},
+            {"workspace_bytes", workspace_bytes},
             {"launches", launches}};
   }
 

@@ -7,7 +7,6 @@
 #include "tool/ir/common.h"
 #include "tool/support/error.h"
 #include "tool/tiling/reach.h"
-#include "tool/tiling/sequence.h"
 
 namespace foldsmith {
 namespace {
@@ -32,13 +31,11 @@ struct Guard {
 Formula aligned(const Formula& bytes) { return (bytes + 15) / 16 * 16; }
 
 std::vector<Formula> lay_out(const std::vector<Operand>& scratch, const Kernel& kernel) {
-  std::vector<Formula> starts;
-  Formula start = 0;
+  std::vector<Formula> starts = {0};
   for (const Operand& array : scratch) {
     Product bytes{size_of(array.dtype)};
     for (const OperandAxis& own : array.axes) bytes = bytes * product_of(own.extent, kernel);
-    start = start + aligned(formula_of(bytes, dim_formulas(kernel.dims)));
-    starts.push_back(start);
+    starts.push_back(starts.back() + aligned(formula_of(bytes, dim_formulas(kernel.dims))));
   }
   return starts;
 }
@@ -70,36 +67,32 @@ JoinedPlan::JoinedPlan(const Kernel& kernel, const Target& target, const Knobs& 
                        bool shortcuts) {
   const auto [phases, scratch] = phases_of(kernel);
   scratch_starts = lay_out(scratch, kernel);
-  for (const CommonCase& values : common_cases(kernel)) {
-    const Guard guard(kernel, values);
-    std::vector<PlannedVariant> joined;
-    for (size_t i = 0; i < phases.size(); ++i) {
-      Case own{.prefix = guard.prefix + (phases.size() > 1 ? fmt::format("phase{}_", i + 1) : ""),
-               .phase = phases[i],
-               .computation = Computation(specialised(phases[i].kernel, values), phases[i].window),
+  if (phases.size() > runtime::kMaxPhases) refuse(kernel, runtime::kMaxPhases, "phases");
+  for (int phase = 0; phase < std::ssize(phases); ++phase) {
+    std::vector<PlannedVariant> choices;
+    for (const CommonCase& values : common_cases(kernel)) {
+      const Guard guard(kernel, values);
+      const std::string prefix =
+          guard.prefix + (phases.size() > 1 ? fmt::format("phase{}_", phase + 1) : "");
+      Case own{.prefix = prefix,
+               .phase = phases[phase],
+               .computation =
+                   Computation(specialised(phases[phase].kernel, values), phases[phase].window),
                .is_general = guard.prefix.empty()};
       if (own.computation.sources.size() + own.phase.outputs.size() > kMostArrays) {
         refuse(kernel, kMostArrays, "arrays in one launch");
       }
-      if (i > 1) drop_unreachable_variants(kernel.dims, joined);
-      if (joined.size() > runtime::kMaxVariants) {
-        variants = std::move(joined);  // Too many already, and more phases only multiply them.
-        return;
-      }
       Plan plan = plan_kernel(own.computation.demands, target, knobs, shortcuts);
-      std::vector<PlannedVariant> next = add_case(std::move(own), std::move(plan), *this);
-      joined = i == 0 ? std::move(next) : in_sequence(kernel.dims, joined, std::move(next));
-    }
-    for (PlannedVariant& variant : joined) {
-      variant.name.insert(0, guard.prefix);
-      variant.condition = both(guard.condition, variant.condition);
-      if (!scratch.empty()) {
-        variant.workspace_bytes = aligned(variant.workspace_bytes) + scratch_starts.back();
+      for (PlannedVariant& variant : add_case(std::move(own), std::move(plan), *this)) {
+        choices.push_back({prefix + variant.name, both(guard.condition, variant.condition),
+                           scratch_starts.back() + variant.workspace_bytes,
+                           std::move(variant.launches), phase});
       }
-      variants.push_back(std::move(variant));
     }
+    drop_unreachable_variants(kernel.dims, choices);
+    most_variants = std::max(most_variants, choices.size());
+    std::ranges::move(choices, std::back_inserter(variants));
   }
-  drop_unreachable_variants(kernel.dims, variants);
   for (const PlannedVariant& variant : variants) {
     if (variant.launches.size() > runtime::kMaxLaunches) {
       refuse(kernel, runtime::kMaxLaunches, "launches");

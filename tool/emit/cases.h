@@ -26,7 +26,8 @@ struct JoinedPlan : Plan {
   const Case& case_of(int function) const;
 
   std::vector<Case> cases;
-  /// For each scratch array, how many bytes before the end of the workspace it starts.
+  size_t most_variants = 0;  ///< Of one phase.
+  /// Where in the workspace each scratch array starts, and last what the phases' splits use.
   std::vector<Formula> scratch_starts;
 };
 

@@ -38,7 +38,6 @@ static_assert(is_indexed_by(kTemplates, &Template::form));
 /// A GPU function's parameters, and what the loader passes for each.
 struct Parameters {
   FormulaTable& formulas;
-  const Formula& workspace_bytes;
   const std::vector<Formula>& scratch_starts;
   std::vector<std::string> declarations;
   std::vector<Argument> arguments;
@@ -60,9 +59,17 @@ struct Parameters {
     if (home.kind != Home::Kind::kScratch) {
       return add(pointer, name, home.kind == Home::Kind::kInput ? kInput : kOutput, home.index);
     }
-    const Formula offset = workspace_bytes - scratch_starts[home.index];
     add(pointer, name, kWorkspace, 0);
-    return fmt::format("{} + {} / sizeof({})", name, add({name + "_offset", kI64, offset}), type);
+    return moved(name, type, scratch_starts[home.index]);
+  }
+
+  /// An expression for the parameter `pointer`, so many bytes on.
+  std::string moved(const std::string& pointer, std::string_view type, const Formula& bytes) {
+    if (bytes.is(0)) return pointer;
+    return fmt::format("{} + {} / sizeof({})", pointer,
+                       bytes.is_constant() ? std::to_string(bytes.min())
+                                           : add({pointer + "_offset", kI64, bytes}),
+                       type);
   }
 
   std::string add(const LaunchValue& value) {
@@ -123,16 +130,15 @@ class KernelWriter {
   /// Nothing if a fat binary cannot hold its dispatch.
   std::optional<GeneratedKernel> write() {
     Dispatch& dispatch = result_.dispatch;
-    if (result_.plan.variants.size() > runtime::kMaxVariants) return std::nullopt;
+    if (result_.plan.most_variants > runtime::kMaxVariants) return std::nullopt;
     for (const Case& own : result_.plan.cases) {
       if (own.is_general) add_requirements(own);
     }
     for (const PlannedVariant& planned : result_.plan.variants) {
       Variant variant{planned.name, formulas_.add(planned.condition),
-                      formulas_.add(planned.workspace_bytes)};
-      for (const PlannedLaunch& launch : planned.launches) {
-        variant.launches.push_back(add(launch, planned.workspace_bytes));
-      }
+                      formulas_.add(planned.workspace_bytes), {},
+                      static_cast<uint16_t>(planned.phase)};
+      for (const PlannedLaunch& launch : planned.launches) variant.launches.push_back(add(launch));
       dispatch.variants.push_back(std::move(variant));
     }
     dispatch.nodes = formulas_.nodes();
@@ -174,14 +180,20 @@ class KernelWriter {
   }
 
   /// Writes the launch's function, unless an earlier one has it too.
-  Launch add(const PlannedLaunch& planned, const Formula& workspace_bytes) {
+  Launch add(const PlannedLaunch& planned) {
     const Function& function = result_.plan.functions[planned.function];
     const Case& own = result_.plan.case_of(planned.function);
     GeometrySource geometry = write_geometry(fmt::format("Geometry{}", planned.function), function);
-    Parameters parameters{formulas_, workspace_bytes, result_.plan.scratch_starts};
+    Parameters parameters{formulas_, result_.plan.scratch_starts};
     const std::vector<std::string> members = add_program_members(own, parameters);
+    std::string prologue;
     if (geometry.uses_workspace) {
       parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);
+      const Formula& scratch_bytes = result_.plan.scratch_starts.back();
+      if (!scratch_bytes.is(0)) {
+        prologue = "  workspace = " + parameters.moved("workspace", "u32", scratch_bytes) + ";
+";
+      }
     }
     const auto before_values = std::ssize(parameters.arguments);
     for (LaunchValue& value : geometry.values) {
@@ -208,10 +220,10 @@ class KernelWriter {
     includes_.insert(fmt::format("#include \"kernels/{}.h\"\n", kernel_template.header));
     const std::string program = add_program(own, function.memory);
     append(text_,
-           "\nnamespace {{\n{}}}  // namespace\n\nFS_KERNEL({}) {}(\n    {}) {{\n  {}({}{{{}}},\n"
+           "\nnamespace {{\n{}}}  // namespace\n\nFS_KERNEL({}) {}(\n    {}) {{\n{}  {}({}{{{}}},\n"
            "      {});\n}}\n",
            geometry.text, function.tiles.block, launch.symbol,
-           fmt::join(parameters.declarations, ",\n    "), kernel_template.name, program,
+           fmt::join(parameters.declarations, ",\n    "), prologue, kernel_template.name, program,
            fmt::join(members, ", "), geometry.initializer);
     return launch;
   }

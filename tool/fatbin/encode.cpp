@@ -157,6 +157,7 @@ void encode_dispatch(Encoder& out, const Dispatch& dispatch) {
     item.number(variant.condition);
     item.number(variant.workspace_bytes);
     item.records(variant.launches, encode_launch);
+    if (variant.phase > 0) item.number(variant.phase);
   });
 }
 

@@ -2,11 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "runtime/decide.h"
 #include "tool/fatbin/encode.h"
 #include "tool/support/error.h"
 
 namespace foldsmith {
+
+std::string name_of(const ChosenVariants& variants, const Dispatch& dispatch) {
+  std::string names;
+  for (const size_t i : variants) names += (names.empty() ? "" : "+") + dispatch.variants[i].name;
+  return names;
+}
 
 struct DispatchEvaluator::Decoded {
   std::string file;
@@ -47,15 +55,20 @@ Decision DispatchEvaluator::decide(std::span<const int64_t> dims) const {
   decision.values.resize(dispatch.nodes.size);
   int64_t* values = decision.values.data();
   runtime::evaluate(dispatch, dims.data(), decoded_->compute_units, values);
-  status = runtime::choose_variant(signature, dispatch, values, decision.variant);
+  status = runtime::check_requirements(signature, dispatch, values);
   if (status != FOLDSMITH_OK) return refusal(status);
-
-  const runtime::Variant& variant = dispatch.variants[decision.variant];
-  decision.workspace_bytes = values[variant.workspace_bytes];
-  for (const runtime::Launch& launch : variant.launches) {
-    auto& grid = decision.grids.emplace_back();
-    for (size_t axis = 0; axis < grid.size(); ++axis) {
-      grid[axis] = static_cast<uint32_t>(values[launch.grid[axis]]);
+  for (size_t phase = 0; phase < dispatch.phases; ++phase) {
+    size_t& chosen = decision.variants.emplace_back();
+    status = runtime::choose_variant(signature, dispatch, values, phase, chosen);
+    if (status != FOLDSMITH_OK) return refusal(status);
+    const runtime::Variant& variant = dispatch.variants[chosen];
+    decision.workspace_bytes =
+        std::max<uint64_t>(decision.workspace_bytes, values[variant.workspace_bytes]);
+    for (const runtime::Launch& launch : variant.launches) {
+      auto& grid = decision.grids.emplace_back();
+      for (size_t axis = 0; axis < grid.size(); ++axis) {
+        grid[axis] = static_cast<uint32_t>(values[launch.grid[axis]]);
+      }
     }
   }
   return decision;

@@ -16,14 +16,17 @@ namespace foldsmith {
 struct Decision {
   foldsmith_status status = FOLDSMITH_OK;  ///< Else the launch is refused, and only this and
   std::string refusal;                     ///< the loader's message are set.
-  size_t variant = 0;                      ///< An index into Dispatch::variants.
+  ChosenVariants variants;
   uint64_t workspace_bytes = 0;
-  std::vector<std::array<uint32_t, 3>> grids;  ///< One for each of the variant's launches.
+  std::vector<std::array<uint32_t, 3>> grids;  ///< One for each of the variants' launches.
   /// By NodeId, so a kValue32 or kValue64 argument is values[argument.index].
   std::vector<int64_t> values;
 
   bool refused() const { return status != FOLDSMITH_OK; }
 };
+
+/// The variants' names, joined by "+".
+std::string name_of(const ChosenVariants& variants, const Dispatch& dispatch);
 
 /// Runs a Dispatch through the loader's own reader and evaluator. Making one costs tens of
 /// microseconds, and a decision a few. It keeps no reference to its arguments.

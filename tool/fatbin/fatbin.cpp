@@ -85,7 +85,7 @@ Dispatch convert(const runtime::Dispatch& stored) {
     dispatch.requirements.push_back({requirement.kind, requirement.condition, requirement.message});
   }
   for (const runtime::Variant& variant : stored.variants) {
-    dispatch.variants.push_back({variant.name, variant.condition, variant.workspace_bytes});
+    dispatch.variants.push_back({variant.name, variant.condition, variant.workspace_bytes, {}, variant.phase});
     for (const runtime::Launch& launch : variant.launches) {
       dispatch.variants.back().launches.push_back(convert(launch));
     }
@@ -123,6 +123,16 @@ std::vector<const TargetCode*> in_canonical_order(const FatBinary& fatbin) {
   return targets;
 }
 
+/// Loaders of format 2 would run only the first phase. They can run any file without phases.
+uint32_t least_format(const FatBinary& fatbin) {
+  for (const TargetCode& code : fatbin.targets) {
+    for (const Dispatch& dispatch : code.dispatches) {
+      if (!dispatch.variants.empty() && dispatch.variants.back().phase > 0) return 3;
+    }
+  }
+  return 2;
+}
+
 /// Says how two interfaces differ.
 std::string first_difference(const FatBinary& earlier, const FatBinary& part) {
   if (earlier.name != part.name) {
@@ -146,7 +156,7 @@ std::string first_difference(const FatBinary& earlier, const FatBinary& part) {
 std::string write_fatbin(const FatBinary& fatbin, bool compress) {
   const std::vector<const TargetCode*> targets = in_canonical_order(fatbin);
   const std::string manifest =
-      seal_manifest(encode_manifest_body(fatbin, targets), FOLDSMITH_FORMAT_VERSION);
+      seal_manifest(encode_manifest_body(fatbin, targets), least_format(fatbin));
   std::vector<BundleEntry> entries = {{.id = std::string(kHostEntry)}};
   for (const TargetCode* code : targets) {
     entries.push_back({runtime::kCodeEntryPrefix + code->target, code->code_object});

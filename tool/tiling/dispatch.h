@@ -35,6 +35,7 @@ struct Variant {
   NodeId condition = 0;
   NodeId workspace_bytes = 0;    ///< The workspace must be aligned to 16 bytes, and may be dirty.
   std::vector<Launch> launches;  ///< None if there is no output element to write.
+  uint16_t phase = 0;
 };
 
 /// A launch is refused, with this message, if the condition is 0.
@@ -47,11 +48,15 @@ struct Requirement {
 };
 
 /// How one kernel runs on one target. Dims are checked against their bounds first, then the
-/// requirements in order; then the first variant whose condition is not 0 applies.
+/// requirements in order; then, for each phase in turn, its first variant whose condition is not 0
+/// runs. They share one workspace, as large as the most that any of them needs.
 struct Dispatch {
   std::vector<runtime::FormulaNode> nodes;
   std::vector<Requirement> requirements;
-  std::vector<Variant> variants;
+  std::vector<Variant> variants;  ///< Sorted by phase.
 };
+
+/// What one call runs: a place in Dispatch::variants for each phase.
+using ChosenVariants = std::vector<size_t>;
 
 }  // namespace foldsmith

@@ -3,20 +3,13 @@
 #include <fmt/format.h>
 
 #include "tool/ir/segments.h"
+#include "tool/tiling/plan.h"
 
 namespace foldsmith {
 namespace {
 
 /// Kernels compute byte offsets in i64 and need the top bit of a position clear.
 constexpr int64_t kAddressLimit = int64_t{1} << 62;
-
-Formula total_extent(const Kernel& kernel, bool reduced) {
-  Product total;
-  for (const OperandAxis& own : kernel.element_axes()) {
-    if (kernel.reduces(own.axis) == reduced) total = total * product_of(own.extent, kernel);
-  }
-  return formula_of(total, dim_formulas(kernel.dims));
-}
 
 /// The bytes that an array spans, or that a dense one of its shape would if that is more.
 Formula reach(const Operand& operand, const Kernel& kernel) {
@@ -61,8 +54,8 @@ Formula strides_nest(const Operand& output, const Kernel& kernel) {
 
 std::vector<Precondition> limits_of(const Kernel& kernel, const Demands& demands) {
   using enum Requirement::Kind;
-  const Formula rows = total_extent(kernel, false);
-  const Formula count = total_extent(kernel, true);
+  const Formula rows = total_extent(demands.space, false);
+  const Formula count = total_extent(demands.space, true);
   const auto value_of = [&](const Size& size) {
     return formula_of(product_of(size, kernel), dim_formulas(kernel.dims));
   };

@@ -22,6 +22,7 @@ struct PlannedVariant {
   Formula condition;
   Formula workspace_bytes;
   std::vector<PlannedLaunch> launches;
+  int phase = 0;  ///< As in Variant.
 };
 
 /// How one kernel runs on one target.

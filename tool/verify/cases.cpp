@@ -76,8 +76,9 @@ class CaseChooser {
       return std::move(plan_);
     }
     if (!shape) throw Error(setting.evaluator.decide(dims).refusal);
-    if (shape->cost > options_.max_elements)
-      plan_.unreached_variants[shape->variant] = too_large(*shape);
+    for (const size_t variant : shape->variants) {
+      if (shape->cost > options_.max_elements) plan_.unreached_variants[variant] = too_large(*shape);
+    }
     add(options_.compute_units, *shape, kAllPatterns);
     // A failure's command names only its shape, so this has all the data that any shape may get.
     add_late_draws(options_.compute_units, *shape, kAllPatterns);
@@ -124,7 +125,7 @@ class CaseChooser {
   bool add(int units, const Shape& shape, Data data, std::vector<Case>& list) {
     if (shape.cost > options_.max_elements || !added_.emplace(units, shape.dims, data).second)
       return false;
-    list.push_back({units, shape.dims, data.pattern, shape.variant, data.draw});
+    list.push_back({units, shape.dims, data.pattern, shape.variants, data.draw});
     return true;
   }
   bool add(int units, const Shape& shape, Data data) {
@@ -166,7 +167,7 @@ class CaseChooser {
     } else if (best_shapes.front().cost > options_.max_elements) {
       plan_.unreached_variants[variant] = too_large(best_shapes.front());
     } else {
-      cover_in_depth(*best, best_shapes);
+      cover_in_depth(*best, variant, best_shapes);
     }
   }
 
@@ -202,7 +203,7 @@ class CaseChooser {
     });
   }
 
-  void cover_in_depth(const Surveyed& setting, const std::vector<Shape>& shapes) {
+  void cover_in_depth(const Surveyed& setting, size_t variant, const std::vector<Shape>& shapes) {
     add(setting.units, shapes.front());
     const Shape& typical = typical_of(shapes);
     add(setting.units, typical,
@@ -212,7 +213,7 @@ class CaseChooser {
     if (typical.cost > kMedium) add(setting.units, typical, {Pattern::kMixed, kLateDraw});
     add_stride_variants(setting, typical);
 
-    Random random(mix(options_.seed, shapes.front().variant));
+    Random random(mix(options_.seed, variant));
     const size_t medium = count_within(shapes, kMedium);
     for (int i = 0; i < kSamplesPerVariant && medium > 0; ++i)
       add(setting.units, shapes[random.below(medium)]);

@@ -18,7 +18,7 @@ struct Case {
   int compute_units = 0;
   Dims dims;
   Pattern pattern = Pattern::kUniform;
-  size_t variant = 0;
+  ChosenVariants variants;
   int draw = 0;  ///< See Data.
 };
 

@@ -134,7 +134,8 @@ class Surveyor {
 
   std::optional<Shape> visit(const Point& point) {
     std::optional<Shape> shape = setting_.shape_at(complete_strides(kernel_, point));
-    if (shape) survey_.shapes[shape->variant].push_back(*shape);
+    if (!shape) return shape;
+    for (const size_t variant : shape->variants) survey_.shapes[variant].push_back(*shape);
     return shape;
   }
 
@@ -168,7 +169,7 @@ class Surveyor {
   }
 
   void bisect(const Point& start, size_t dim, const Shape& low, const Shape& high) {
-    if (low.variant == high.variant) return;
+    if (low.variants == high.variants) return;
     const Dim& bounds = kernel_.dims[dim];
     const int64_t steps = (high.dims[dim] - low.dims[dim]) / bounds.multiple_of;
     if (steps > 1) {
@@ -178,12 +179,16 @@ class Surveyor {
       }
       return;
     }
-    std::vector<Shape>& known = survey_.boundaries[{dim, low.variant, high.variant}];
-    if (!known.empty() && known[1].cost <= high.cost) return;
-    known = {low, high};
-    if (high.dims[dim] > bounds.max - bounds.multiple_of) return;
-    if (const auto above = visit(start, dim, high.dims[dim] + bounds.multiple_of))
-      known.push_back(*above);
+    for (size_t phase = 0; phase < low.variants.size(); ++phase) {
+      const Boundary boundary{dim, low.variants[phase], high.variants[phase]};
+      if (boundary.variant_below == boundary.variant_at) continue;
+      std::vector<Shape>& known = survey_.boundaries[boundary];
+      if (!known.empty() && known[1].cost <= high.cost) continue;
+      known = {low, high};
+      if (high.dims[dim] > bounds.max - bounds.multiple_of) continue;
+      if (const auto above = visit(start, dim, high.dims[dim] + bounds.multiple_of))
+        known.push_back(*above);
+    }
   }
 
   const Setting& setting_;
@@ -214,7 +219,7 @@ std::optional<Shape> Setting::shape_at(Dims dims) const {
   if (decision.refused()) return std::nullopt;
   Sizes sizes(*kernel, std::move(dims));
   const int64_t cost = cost_of(*kernel, sizes, free_bytes);
-  return Shape{std::move(sizes.dims), decision.variant, cost, sizes.elements};
+  return Shape{std::move(sizes.dims), decision.variants, cost, sizes.elements};
 }
 
 Survey survey(const Setting& setting, const Point& fixed, uint64_t seed) {

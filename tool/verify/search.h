@@ -17,13 +17,13 @@ inline constexpr int64_t kDoesNotFit = INT64_MAX / 2;
 /// Dims that a Dispatch accepts.
 struct Shape {
   Dims dims;
-  size_t variant = 0;
+  ChosenVariants variants;
   /// The work of checking it, in elements. Outputs and wide gaps in memory count too.
   int64_t cost = 0;
   int64_t elements = 0;
 };
 
-/// A place where the variant changes as one dim grows.
+/// A place where a phase's variant changes as one dim grows.
 struct Boundary {
   size_t dim;
   size_t variant_below;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "tool/fatbin/evaluate.h"
+
 namespace foldsmith::verify {
 
 Trial::Trial(const Kernel& kernel, const Conditions& conditions, const std::string& target,
@@ -20,14 +22,16 @@ std::string Trial::name() const { return fmt::format("{} on {}", report_.kernel,
 void Trial::record(const Case& test, const Coverage& coverage, std::optional<Failure> failure) {
   const std::scoped_lock lock(mutex_);
   ++report_.cases;
-  std::vector<Demand>& demands = demands_[test.variant];
-  demands.resize(kernel_.outputs.size());
-  for (size_t i = 0; i < demands.size(); ++i)
-    demands[i] = std::max(demands[i], coverage.outputs[i]);
+  for (const size_t variant : test.variants) {
+    std::vector<Demand>& demands = demands_[variant];
+    demands.resize(kernel_.outputs.size());
+    for (size_t i = 0; i < demands.size(); ++i)
+      demands[i] = std::max(demands[i], coverage.outputs[i]);
+  }
   for (const size_t way : coverage.ways) untaken_.erase(way);
   longest_row_ = std::max(longest_row_, coverage.row_length);
   if (!failure || report_.failure) return;
-  failure->variant = dispatch_.variants[test.variant].name;
+  failure->variant = name_of(test.variants, dispatch_);
   failure->pattern = name_of(test.pattern);
   for (size_t i = 0; i < test.dims.size(); ++i)
     failure->dims.emplace_back(kernel_.dims[i].name, test.dims[i]);
@@ -46,7 +50,7 @@ void Trial::leave_unchecked(std::string what) {
 
 void Trial::note_lack_of_memory(const Case& test) {
   const std::scoped_lock lock(mutex_);
-  lacked_memory_[test.variant].insert(test.dims);
+  for (const size_t variant : test.variants) lacked_memory_[variant].insert(test.dims);
 }
 
 bool Trial::has_failed() const {

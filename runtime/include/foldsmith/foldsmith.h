@@ -22,7 +22,7 @@ extern "C" {
 /* NOLINTBEGIN: this header is C. */
 
 /** The newest fat binary format that this release reads. */
-#define FOLDSMITH_FORMAT_VERSION 2
+#define FOLDSMITH_FORMAT_VERSION 3
 
 /** A workspace must start at a multiple of this. Memory from hipMalloc does. */
 #define FOLDSMITH_WORKSPACE_ALIGNMENT 16

@@ -323,6 +323,33 @@ TEST_F(Api, OverlappingOutputsAreAFaultOfTheDims) {
                       FOLDSMITH_ERROR_DIM, "peak: out overlaps"));
 }
 
+TEST_F(Api, EachPhaseRunsItsFirstVariantThatApplies) {
+  FatBinary fatbin = sample_fatbin({"gfx942"});
+  Dispatch& dispatch = fatbin.targets[0].dispatches[0];
+  const NodeId never = add_constant(dispatch, 0);
+  const NodeId always = add_constant(dispatch, 1);
+  const auto variant = [&](uint16_t phase, NodeId condition, int64_t workspace, int64_t mark) {
+    Launch launch = sample_dispatch().variants[1].launches[0];
+    launch.arguments = {{Argument::Kind::kValue64, add_constant(dispatch, mark)}};
+    return Variant{"v", condition, add_constant(dispatch, workspace), {launch}, phase};
+  };
+  dispatch.variants = {variant(0, always, 16, 10), variant(0, always, 900, 11),
+                       variant(1, never, 800, 12), variant(1, always, 48, 13),
+                       variant(2, always, 32, 14), variant(2, always, 700, 15)};
+  const Library library = open(write_fatbin(fatbin), FOLDSMITH_STUB_HIP);
+  size_t bound = 0;
+  ASSERT_OK(foldsmith_library_workspace_bound(library.get(), &bound));
+  EXPECT_EQ(bound, 48U);
+  call_.workspace = address(0x4000);
+  call_.workspace_bytes = 47;
+  EXPECT_TRUE(refused(call_.launch(library), FOLDSMITH_ERROR_WORKSPACE, "needs 48"));
+  call_.workspace_bytes = 48;
+  ASSERT_OK(call_.launch(library));
+  ASSERT_EQ(thread_.launch_count, 3U);
+  EXPECT_EQ(argument<int64_t>(1, 0), 13);
+  EXPECT_EQ(argument<int64_t>(0, 0), 14);
+}
+
 TEST_F(Api, TheLargestDispatchRunsOnASmallStack) {
   FatBinary fatbin = sample_fatbin({"gfx942"});
   Dispatch& dispatch = fatbin.targets[0].dispatches[0];

@@ -166,6 +166,15 @@ TEST(Format, VariantsThatPointAstrayAreRefused) {
        "size of kernel arguments"},
       {[](Dispatch& d) { d.variants[1].launches.resize(21); },
        "21 launches in a variant; the limit is 20"},
+      {[](Dispatch& d) { d.variants[2].phase = 2; }, "invalid phase"},
+      {[](Dispatch& d) { d.variants[1].phase = 1; }, "invalid phase"},
+      {[](Dispatch& d) {
+         d.variants[1].launches[0].arguments.resize(256);
+         d.variants[1].launches.assign(20, Launch(d.variants[1].launches[0]));
+         d.variants[2] = d.variants[1];
+         d.variants[2].phase = 1;
+       },
+       "size of all phases' arguments"},
       {[](Dispatch& d) { d.nodes.resize(4097); }, "the limit is 4096"},
   };
   for (const auto& [damage, words] : faults) {
@@ -175,12 +184,18 @@ TEST(Format, VariantsThatPointAstrayAreRefused) {
   }
 }
 
-TEST(Format, NewFilesHaveTheNewestFormatAndOldOnesKeepTheirs) {
+TEST(Format, OnlyPhasesNeedTheNewestFormatAndOldFilesKeepTheirs) {
   const FatBinary released = read_fatbin(FOLDSMITH_SOURCE_DIR "/tests/fixtures/format1.fatbin");
   EXPECT_EQ(released.format, 1);
   const FatBinary rewritten = parse_fatbin(write_fatbin(released), "rewritten");
-  EXPECT_EQ(rewritten.format, FOLDSMITH_FORMAT_VERSION);
+  EXPECT_EQ(rewritten.format, 2);
   EXPECT_EQ(interface_id(rewritten), interface_id(released));
+
+  FatBinary phased = sample_fatbin();
+  phased.targets[1].dispatches[0].variants[2].phase = 1;
+  const FatBinary read = parse_fatbin(write_fatbin(phased), "phased");
+  EXPECT_EQ(read.format, FOLDSMITH_FORMAT_VERSION);
+  EXPECT_EQ(write_fatbin(read), write_fatbin(phased));
 }
 
 TEST(Format, WhatALaterReleaseAddedIsUnsupportedRatherThanCorrupt) {
@@ -308,9 +323,9 @@ TEST(Formula, ReciprocalsDivideExactly) {
 TEST(Evaluator, GivesTheLoadersDecision) {
   const DispatchEvaluator evaluator(sample_fatbin().kernels[0], sample_dispatch(), 10);
   const auto decide = [&](std::vector<int64_t> dims) { return evaluator.decide(dims); };
-  EXPECT_EQ(decide({3, 1000}).variant, 1U);
+  EXPECT_EQ(decide({3, 1000}).variants, ChosenVariants{1});
   const Decision split = decide({3, 1002});
-  EXPECT_EQ(split.variant, 2U);
+  EXPECT_EQ(split.variants, ChosenVariants{2});
   EXPECT_EQ(split.workspace_bytes, 120U);
   EXPECT_EQ(split.grids, (std::vector<std::array<uint32_t, 3>>{{10, 3, 1}, {3, 1, 1}}));
   EXPECT_EQ(split.values[sample_dispatch().variants[2].launches[0].arguments[2].index], 1002);

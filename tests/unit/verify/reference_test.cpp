@@ -282,7 +282,7 @@ TEST(Cases, StraddleEachBoundaryAndNameWhatIsOutOfReach) {
                                     .max_elements = 1 << 26});
   const auto has_case = [&](int units, size_t dim, int64_t value, size_t variant) {
     return std::ranges::any_of(plan.cases, [&](const Case& test) {
-      return test.compute_units == units && test.dims[dim] == value && test.variant == variant;
+      return test.compute_units == units && test.dims[dim] == value && test.variants[0] == variant;
     });
   };
   EXPECT_TRUE(has_case(304, 1, 999, 0) && has_case(304, 1, 1000, 1) && has_case(304, 1, 1001, 1));

@@ -69,7 +69,10 @@ class Definition:
         return "at" in self._kernel["outputs"][output]
 
     def writes_all_of(self, output: str) -> bool:
-        has_gaps = _is_per_element(self._kernel["outputs"][output]) and "segments" in self._kernel
+        own = self._kernel["outputs"][output]
+        kept = set(own.get("along", [])).difference(own.get("axes", []))
+        keeps_cut_axis = _is_per_element(own) or not kept.isdisjoint(self._kernel["axes"])
+        has_gaps = keeps_cut_axis and "segments" in self._kernel
         return self._is_understood() and not has_gaps and not self.updates(output)
 
     def _addresses_rows(self) -> bool:

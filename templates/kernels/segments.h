@@ -14,6 +14,7 @@ FS_DEVICE void with_part(P program, const G& cut, typename G::Position number, B
   program.count = cut.span.length();
   Group<P, G> group;
   group.origin = cut.line_place(cut.spot.line)
+                     .moved(cut.segment_step(), cut.spot.cut)
                      .moved(cut.column_step(), cut.column)
                      .moved(cut.walk_step(), cut.span.begin);
   // The index counts from the segment's begin.

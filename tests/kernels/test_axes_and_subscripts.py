@@ -117,11 +117,13 @@ def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype("f4")
 
 
-class AxesAndSubscripts(unittest.TestCase):
+class AgainstNumPy(unittest.TestCase):
+    spec: str
+
     @classmethod
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        (cls.folder / "s.toml").write_text(SPEC)
+        (cls.folder / "s.toml").write_text(cls.spec)
         foldsmith("build", cls.folder / "s.toml", "-o", cls.folder, "--targets", ",".join(TARGETS))
 
     def check(self, kernel, inputs, **answers):
@@ -137,6 +139,14 @@ class AxesAndSubscripts(unittest.TestCase):
                     got = np.load(self.folder / f"out_{name}.npy")
                     self.assertEqual(got.shape, np.shape(answer))
                     np.testing.assert_allclose(got, answer, rtol=1e-5, atol=1e-5)
+
+    def verify(self):
+        report = foldsmith("verify", self.folder / "s.fatbin", "--device", "sim:gfx942")
+        self.assertNotIn("FAIL", report)
+
+
+class AxesAndSubscripts(AgainstNumPy):
+    spec = SPEC
 
     def test_axes_within_the_row(self):
         x, w = normal(5, 6, 32), normal(6, 32)
@@ -219,5 +229,4 @@ class AxesAndSubscripts(unittest.TestCase):
         self.check("picked", inputs, partner=y[np.arange(4), x.argmax(1)], top=top)
 
     def test_verify_passes_them_all(self):
-        report = foldsmith("verify", self.folder / "s.fatbin", "--device", "sim:gfx942")
-        self.assertNotIn("FAIL", report)
+        self.verify()

@@ -78,14 +78,13 @@ class Explainer {
       const Tiling& tiling = function.tiling;
       const Json grid = {value(function.tiles.grid, units), value(launch.height, units),
                          value(function.tiles.layers, units)};
-      launches.push_back(
-          {{"symbol", generated.dispatch.variants[index].launches[i].symbol},
-           {"grid", grid},
-           {"block", launch.block == 0 ? function.tiles.block : launch.block},
-           {"lanes_per_output", value(power_of_two(function.team_bits()), units)},
-           {"outputs_per_lane", tiling.columns * tiling.repeat},
-           {"elements_per_load", tiling.columns * tiling.depth},
-           {"loads_in_flight", tiling.loads * tiling.rows * tiling.repeat}});
+      launches.push_back({{"symbol", generated.dispatch.variants[index].launches[i].symbol},
+                          {"grid", grid},
+                          {"block", launch.block == 0 ? function.tiles.block : launch.block},
+                          {"lanes_per_output", value(power_of_two(function.team_bits()), units)},
+                          {"outputs_per_lane", tiling.columns * tiling.repeat},
+                          {"elements_per_load", tiling.columns * tiling.depth},
+                          {"loads_in_flight", tiling.loads * tiling.rows * tiling.repeat}});
       if (!dims_) continue;
       launches.back()["modelled_ns"] =
           std::llround(modelled_time(generated.plan.case_of(launch.function).computation.demands,

@@ -38,7 +38,7 @@ std::optional<int64_t> find_unwritten(const Buffer& buffer, const Placement& pla
 std::vector<uint8_t> holders_of(const Problem& problem, size_t output) {
   const Kernel& kernel = *problem.kernel;
   const Stage& stage = kernel.stage_of(output);
-  if (!has_segments(kernel) || stage.kind != StageKind::kPerElement || !stage.at.empty()) return {};
+  if (!has_segments(kernel) || !keeps_cut_axis(stage, kernel) || !stage.at.empty()) return {};
   return count_holders(problem);
 }
 
@@ -158,6 +158,11 @@ Call::Call(const Library& library, const Problem& problem, std::optional<uint64_
     output_pointers_.push_back(buffer.pointer() + image.origin);
   }
   outputs_.emplace_back(device, workspace_bytes, offset(FOLDSMITH_WORKSPACE_ALIGNMENT)).soil();
+  // Between phases, the values of elements wait in the workspace.
+  if (has_segments(kernel) && (kernel.has_own_domains() || !ways_in_place(kernel).empty()) &&
+      std::ranges::count(count_holders(problem), 2) > 0) {
+    outputs_.back().allow_conflicts();
+  }
   for (size_t i = 0; i < scalars_.size(); ++i) {
     store(kernel.scalars[i].dtype, problem.scalars[i], reinterpret_cast<std::byte*>(&scalars_[i]));
     scalar_pointers_.push_back(kernel.scalars[i].default_bits == scalars_[i].bits ? nullptr

@@ -113,6 +113,8 @@ std::string ExpressionWriter::write_leaf(const Expr& expr) const {
       return "e.index";
     case ExprKind::kCount:
       return "count";
+    case ExprKind::kSegment:
+      return "e.segment";
     case ExprKind::kAcc:
       return "acc";
     case ExprKind::kTotal:

@@ -66,10 +66,10 @@ struct Parameters {
   /// An expression for the parameter `pointer`, so many bytes on.
   std::string moved(const std::string& pointer, std::string_view type, const Formula& bytes) {
     if (bytes.is(0)) return pointer;
-    return fmt::format("{} + {} / sizeof({})", pointer,
-                       bytes.is_constant() ? std::to_string(bytes.min())
-                                           : add({pointer + "_offset", kI64, bytes}),
-                       type);
+    return fmt::format(
+        "{} + {} / sizeof({})", pointer,
+        bytes.is_constant() ? std::to_string(bytes.min()) : add({pointer + "_offset", kI64, bytes}),
+        type);
   }
 
   std::string add(const LaunchValue& value) {
@@ -135,8 +135,10 @@ class KernelWriter {
       if (own.is_general) add_requirements(own);
     }
     for (const PlannedVariant& planned : result_.plan.variants) {
-      Variant variant{planned.name, formulas_.add(planned.condition),
-                      formulas_.add(planned.workspace_bytes), {},
+      Variant variant{planned.name,
+                      formulas_.add(planned.condition),
+                      formulas_.add(planned.workspace_bytes),
+                      {},
                       static_cast<uint16_t>(planned.phase)};
       for (const PlannedLaunch& launch : planned.launches) variant.launches.push_back(add(launch));
       dispatch.variants.push_back(std::move(variant));
@@ -191,8 +193,7 @@ class KernelWriter {
       parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);
       const Formula& scratch_bytes = result_.plan.scratch_starts.back();
       if (!scratch_bytes.is(0)) {
-        prologue = "  workspace = " + parameters.moved("workspace", "u32", scratch_bytes) + ";
-";
+        prologue = "  workspace = " + parameters.moved("workspace", "u32", scratch_bytes) + ";\n";
       }
     }
     const auto before_values = std::ssize(parameters.arguments);

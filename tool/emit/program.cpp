@@ -115,14 +115,21 @@ class ProgramWriter {
                       }) +
            each_coordinate(scope,
                            [](size_t axis) { return fmt::format("    i64 coord{};\n", axis); }) +
+           (reads_segment(scope) ? "    i64 segment;\n" : "") +
            each_stage(scope, [&](size_t i) { return value_member(i); });
   }
 
+  bool reads_segment(Scope scope) const {
+    return scope == Scope::kRow && computation_.access_of_segment >= 0;
+  }
+
   std::string coordinates(Scope scope) const {
-    return each_coordinate(scope, [&](size_t axis) {
-      return fmt::format("    e.coord{} = at.offset[{}];\n", axis,
-                         computation_.access_of_coordinate[axis]);
-    });
+    const std::string segment =
+        fmt::format("    e.segment = at.offset[{}];\n", computation_.access_of_segment);
+    return (reads_segment(scope) ? segment : "") + each_coordinate(scope, [&](size_t axis) {
+             return fmt::format("    e.coord{} = at.offset[{}];\n", axis,
+                                computation_.access_of_coordinate[axis]);
+           });
   }
 
   void write_constants() {

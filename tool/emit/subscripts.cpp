@@ -21,8 +21,9 @@ std::string address_function(size_t access, const Operand& array, const Kernel& 
   }
   if (own.empty()) return "";
   const auto move = [&](size_t i) {
-    return fmt::format(".moved(at{}, {}, {})", i,
-                       product_text(product_of(array.axes[own[i]].extent, kernel)),
+    const auto& [axis, extent, extra] = array.axes[own[i]];
+    return fmt::format(".moved(at{}, {}{}, {})", i, product_text(product_of(extent, kernel)),
+                       extra == 0 ? "" : fmt::format(" + {}", extra),
                        product_text(stride_at(array, own[i], kernel)));
   };
   return fmt::format("  FS_DEVICE Address address{}({}) const {{ return Address(){}; }}\n", access,

@@ -85,7 +85,8 @@ Dispatch convert(const runtime::Dispatch& stored) {
     dispatch.requirements.push_back({requirement.kind, requirement.condition, requirement.message});
   }
   for (const runtime::Variant& variant : stored.variants) {
-    dispatch.variants.push_back({variant.name, variant.condition, variant.workspace_bytes, {}, variant.phase});
+    dispatch.variants.push_back(
+        {variant.name, variant.condition, variant.workspace_bytes, {}, variant.phase});
     for (const runtime::Launch& launch : variant.launches) {
       dispatch.variants.back().launches.push_back(convert(launch));
     }

@@ -26,7 +26,7 @@ struct FatBinary {
   std::vector<Signature> kernels;
   std::vector<TargetCode> targets;  ///< In any order; files store them in the canonical one.
   uint64_t revision = kRevision;    ///< Greater if a later release wrote fields that we skipped.
-  uint32_t format = 0;  ///< Of the file that it was read from.
+  uint32_t format = 0;              ///< Of the file that it was read from.
 };
 
 /// The file's bytes: an offload bundle with the code objects and a manifest. Throws Error if a

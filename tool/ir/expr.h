@@ -19,6 +19,7 @@ enum class ExprKind : uint8_t {
   kCoord,    ///< i64: the element's, or the row's, coordinate on axis `slot`.
   kDim,      ///< i64: the value of dim `slot`.
   kCount,    ///< i64: the length of a row; in an op's `map` and `finish`, what its `where` keeps.
+  kSegment,  ///< i64: the number of the segment that the element or the row belongs to.
   kAcc,      ///< In `finish`: the op's result, of type Stage::result_type.
   kTotal,    ///< In a top-k's `finish`: the sum of kAcc over the ranks that have an element.
   kField,    ///< Field `slot` of the final or running state of the custom stage `stage`.

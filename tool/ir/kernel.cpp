@@ -102,6 +102,35 @@ bool Kernel::has_own_domains() const {
   return std::ranges::any_of(stages, [](const Stage& stage) { return stage.own.has_value(); });
 }
 
+std::vector<OperandAxis> Kernel::value_axes(StageKind kind, const Domain& domain) const {
+  const std::vector<int> listed = domain.axes_of_value(kind);
+  std::vector<OperandAxis> own;
+  for (const int axis : listed) own.push_back({axis, shape[axis]});
+  if (has_segments(*this) && !domain.joins_segments &&
+      !std::ranges::binary_search(listed, cut_axis(*this))) {
+    own.insert(std::ranges::upper_bound(own, cut_axis(*this), {}, &OperandAxis::axis),
+               {OperandAxis::kSegments, segment_count(*this)});
+  }
+  return own;
+}
+
+Operand Kernel::dense_array(const Stage& stage, DType type) const {
+  Operand array{
+      .name = stage.name, .dtype = type, .axes = value_axes(stage.kind, domain_of(stage))};
+  array.layout = row_major_layout(array.axes.size());
+  return array;
+}
+
+std::vector<bool> Kernel::needed_stages() const {
+  std::vector<bool> is_needed(stages.size());
+  for (size_t i = stages.size(); i-- > 0;) {
+    if (!is_needed[i] && !stages[i].is_stored()) continue;
+    is_needed[i] = true;
+    for (const int read : stages[i].reads()) is_needed[read] = true;
+  }
+  return is_needed;
+}
+
 bool Kernel::reads(ExprKind kind, int slot) const {
   return std::ranges::any_of(stages, [&](const Stage& stage) {
     return std::ranges::any_of(stage.expressions(),

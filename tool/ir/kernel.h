@@ -128,8 +128,9 @@ struct Ranking {
 
 /// Where a stage works. Both lists are ascending axes of Kernel::shape.
 struct Domain {
-  std::vector<int> along;  ///< Those that it ranges over,
-  std::vector<int> axes;   ///< and those of them that it reduces.
+  std::vector<int> along;       ///< Those that it ranges over,
+  std::vector<int> axes;        ///< and those of them that it reduces.
+  bool joins_segments = false;  ///< It reduces over all segments too, so its value belongs to none.
 
   std::vector<int> kept() const;
   std::vector<int> axes_of_value(StageKind kind) const {
@@ -209,7 +210,8 @@ struct Kernel {
   std::vector<Stage> stages;  ///< Each reads only earlier ones.
   std::vector<CountLimit> count_limits;
   bool portable = false;
-  int format = 1;  ///< The least spec format that has all that it uses.
+  std::vector<int> gradient;  ///< The inputs whose gradients the next kernel of its spec gives.
+  int format = 1;             ///< The least spec format that has all that it uses.
   /// This kernel alone as a spec in canonical form: equal kernels have equal text, however they
   /// were typed. parse_definition() reads it back.
   std::string definition;
@@ -223,6 +225,12 @@ struct Kernel {
   Domain usual_domain(StageKind kind) const;
   Domain domain_of(const Stage& stage) const;
   bool has_own_domains() const;
+  /// The axes of the values of a stage with this kind and domain, but for the ranks of a top-k.
+  std::vector<OperandAxis> value_axes(StageKind kind, const Domain& domain) const;
+  /// A row-major array of a stage's values, wherever its `at` would put them.
+  Operand dense_array(const Stage& stage, DType type) const;
+  /// For each stage, whether it is stored or one that is needed reads it.
+  std::vector<bool> needed_stages() const;
   /// Whether any expression has such a node.
   bool reads(ExprKind kind, int slot) const;
   /// Whether any output has `at`.

@@ -18,7 +18,8 @@ inline Operand offsets_operand(DType type, Size count) {
 }
 
 inline bool is_offsets(const Operand& input) {
-  return input.axes.size() == 1 && input.axes.front().axis == OperandAxis::kSegments;
+  return input.axes.size() == 1 && input.axes.front().axis == OperandAxis::kSegments &&
+         input.axes.front().extra == 1;
 }
 
 /// Null if the kernel has no segments.
@@ -29,7 +30,16 @@ inline const Operand* offsets_of(const Kernel& kernel) {
 
 inline bool has_segments(const Kernel& kernel) { return offsets_of(kernel) != nullptr; }
 
-/// The kernel must have segments.
+// For these, the kernel must have segments.
+
+inline int cut_axis(const Kernel& kernel) { return kernel.axes.front(); }
+
 inline Size segment_count(const Kernel& kernel) { return offsets_of(kernel)->axes.front().extent; }
+
+/// Whether the stage has a value for each position of the cut axis that lies in a segment.
+inline bool keeps_cut_axis(const Stage& stage, const Kernel& kernel) {
+  return std::ranges::binary_search(kernel.domain_of(stage).axes_of_value(stage.kind),
+                                    cut_axis(kernel));
+}
 
 }  // namespace foldsmith

@@ -186,6 +186,11 @@ Computation::Computation(const Kernel& kernel, int window) : sources(kernel.inpu
     space.segments = {product_of(segment_count(kernel), kernel), longest_row(kernel)};
   }
   access_of_coordinate = add_accesses(lowered, window, demands.work().reads_index, space.accesses);
+  if (lowered.reads(ExprKind::kSegment, 0)) {
+    access_of_segment = static_cast<int>(space.accesses.size()) - 1;
+    space.accesses.insert(space.accesses.end() - 1,
+                          counter_of({{OperandAxis::kSegments, segment_count(kernel)}}, lowered));
+  }
   for (int dim = 0; dim < std::ssize(kernel.dims); ++dim) {
     if (reads(reducing, ExprKind::kDim, dim) || follows_subscripts(dim, reducing)) {
       dims_read.push_back(dim);

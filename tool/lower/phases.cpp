@@ -4,6 +4,9 @@
 #include <map>
 #include <ranges>
 
+#include "tool/ir/segments.h"
+#include "tool/lower/cuts.h"
+#include "tool/lower/terms.h"
 #include "tool/lower/windows.h"
 
 namespace foldsmith {
@@ -29,22 +32,24 @@ void count_within_window(Stage& fold, int window) {
   if (where) fold.where = with_nodes(*where, within(false));
 }
 
+/// Of a phase that only stores this stage's values.
+Domain storing_domain(const Stage& stage, const Kernel& kernel) {
+  const bool is_cut = has_segments(kernel) && keeps_cut_axis(stage, kernel);
+  return {kernel.domain_of(stage).axes_of_value(stage.kind),
+          is_cut ? kernel.axes : std::vector<int>()};
+}
+
 /// Which phase computes each op, and stores each output.
 struct Assignment {
   explicit Assignment(const Kernel& kernel) : phase_of(kernel.stages.size(), -1) {
     const std::vector<Stage>& stages = kernel.stages;
-    std::vector<bool> is_needed(stages.size());
-    for (size_t i = stages.size(); i-- > 0;) {
-      if (!is_needed[i] && !stages[i].is_stored()) continue;
-      is_needed[i] = true;
-      for (const int read : reads_of(stages[i])) is_needed[read] = true;
-    }
+    const std::vector<bool> is_needed = kernel.needed_stages();
     // For each stage, the last phase whose ops it depends on.
     std::vector<int> ready(stages.size());
     // The first phase whose rows can read it. A window's values come too late for their own phase.
     std::vector<int> settled(stages.size());
     for (size_t i = 0; i < stages.size(); ++i) {
-      for (const int read : reads_of(stages[i])) {
+      for (const int read : stages[i].reads()) {
         ready[i] = std::max(ready[i], ready[read]);
         settled[i] = std::max(settled[i], settled[read]);
       }
@@ -64,9 +69,11 @@ struct Assignment {
     }
     for (size_t i = 0; i < stages.size(); ++i) {
       if (stages[i].has_op() || !stages[i].is_stored()) continue;
-      const Domain own = kernel.domain_of(stages[i]);
+      const Domain own = storing_domain(stages[i], kernel);
       phase_of[i] = place(ready[i], own, [&](const Domain& domain) {
-        return domain.along == own.along || domain.kept() == own.along;
+        return span_of(domain, kernel) != Span::kAllElements &&
+               (domain.along == own.along ||
+                (domain.kept() == own.along && !domain.joins_segments));
       });
     }
   }
@@ -76,17 +83,6 @@ struct Assignment {
   std::vector<int> phase_of;  ///< For each stage; -1 if it is computed only where it is read.
 
  private:
-  static std::vector<int> reads_of(const Stage& stage) {
-    std::vector<int> reads;
-    for (const Expr* expr : stage.expressions()) {
-      any_node(*expr, [&](const Expr& node) {
-        if (is_reference(node)) reads.push_back(node.stage);
-        return false;
-      });
-    }
-    return reads;
-  }
-
   template <typename Suits>
   int place(int first, const Domain& otherwise, const Suits& suits) {
     const auto phase =
@@ -101,7 +97,7 @@ class Splitter {
   explicit Splitter(const Kernel& kernel) : kernel_(kernel), assignment_(kernel) {}
 
   Phases run() {
-    for (const Domain& domain : assignment_.domains) add_phase(domain);
+    for (const Domain& domain : assignment_.domains) add_phase(domain, span_of(domain, kernel_));
     for (const auto& [phase, axes] : assignment_.windows) {
       result_.phases[phase].window = window_size(kernel_, axes);
     }
@@ -111,11 +107,12 @@ class Splitter {
     for (int i = 0; i < std::ssize(kernel_.stages); ++i) {
       if (kernel_.stages[i].is_stored()) store(i);
     }
+    if (owners_) find_owners(*owners_);
     return std::move(result_);
   }
 
  private:
-  int add_phase(const Domain& domain) {
+  int add_phase(const Domain& domain, Span span) {
     Kernel phase{.name = kernel_.name,
                  .shape = std::vector<Size>(kernel_.shape.size(), {.fixed = 1}),
                  .axes = domain.axes,
@@ -124,14 +121,39 @@ class Splitter {
                  .count_limits = kernel_.count_limits,
                  .portable = kernel_.portable};
     for (const int axis : domain.along) phase.shape[axis] = kernel_.shape[axis];
+    if (span == Span::kAllSegments) phase.shape[cut_axis(kernel_)] = segment_count(kernel_);
+    if (domain.joins_segments) {
+      phase.axes.insert(std::ranges::upper_bound(phase.axes, cut_axis(kernel_)), cut_axis(kernel_));
+    }
+    const auto place = static_cast<int>(result_.phases.size());
     result_.phases.push_back({std::move(phase)});
-    return static_cast<int>(result_.phases.size()) - 1;
+    spans_.push_back(span);
+    if (span == Span::kOneSegment) {
+      input_in(place, {Home::Kind::kInput, size_t(offsets_of(kernel_) - kernel_.inputs.data())});
+    }
+    return place;
   }
 
   int add_stage(int phase, Stage stage) {
-    std::vector<Stage>& stages = result_.phases[phase].kernel.stages;
-    stages.push_back(std::move(stage));
-    return static_cast<int>(stages.size()) - 1;
+    return terms::append_stage(result_.phases[phase].kernel, std::move(stage)).stage;
+  }
+
+  /// A dense phase has the segments as its cut axis, or else reaches them through subscripts.
+  Operand as_seen_by(int phase, Operand array) const {
+    const auto has = [&](int axis) {
+      return std::ranges::count(array.axes, axis, &OperandAxis::axis) != 0;
+    };
+    const Span span = spans_[phase];
+    const bool is_table = span == Span::kAllSegments
+                              ? is_offsets(array) || has(cut_axis(kernel_))
+                              : span == Span::kAllElements && has(OperandAxis::kSegments);
+    for (OperandAxis& own : array.axes) {
+      if (is_table) own.axis = OperandAxis::kOwn;
+      if (span == Span::kAllSegments && own.axis == OperandAxis::kSegments) {
+        own.axis = cut_axis(kernel_);
+      }
+    }
+    return array;
   }
 
   int input_in(int phase, Home home) {
@@ -139,8 +161,8 @@ class Splitter {
     const auto slot = std::ranges::find(inputs, home) - inputs.begin();
     if (slot == std::ssize(inputs)) {
       inputs.push_back(home);
-      kernel.inputs.push_back(
-          (home.kind == Home::Kind::kInput ? kernel_.inputs : result_.scratch)[home.index]);
+      kernel.inputs.push_back(as_seen_by(
+          phase, (home.kind == Home::Kind::kInput ? kernel_.inputs : result_.scratch)[home.index]));
     }
     return static_cast<int>(slot);
   }
@@ -149,20 +171,48 @@ class Splitter {
     auto& [kernel, inputs, outputs, window] = result_.phases[phase];
     kernel.stages[stage].output = static_cast<int>(outputs.size());
     kernel.stages[stage].out_dtype = output.dtype;
-    kernel.outputs.push_back(std::move(output));
+    kernel.outputs.push_back(as_seen_by(phase, std::move(output)));
     outputs.push_back(home);
   }
 
   Home add_scratch(int phase, int stage, DType type, const Stage& source) {
-    Operand array{.name = source.name, .dtype = type};
-    for (const int axis : kernel_.domain_of(source).kept()) {
-      array.axes.push_back({axis, kernel_.shape[axis]});
-    }
-    array.layout = row_major_layout(array.axes.size());
     const Home home{Home::Kind::kScratch, result_.scratch.size()};
-    result_.scratch.push_back(array);
-    add_output(phase, stage, std::move(array), home);
+    result_.scratch.push_back(kernel_.dense_array(source, type));
+    add_output(phase, stage, result_.scratch.back(), home);
     return home;
+  }
+
+  Expr read_scratch(int phase, Home home) {
+    Expr value{kInput, result_.scratch[home.index].dtype, {}, input_in(phase, home)};
+    if (!result_.phases[phase].kernel.inputs[value.slot].is_table()) return value;
+    value.kind = kAt;
+    for (const OperandAxis& own : std::vector(result_.scratch[home.index].axes)) {
+      value.operands.push_back(own.axis >= 0 ? terms::coordinate(own.axis) : segment_in(phase));
+    }
+    return value;
+  }
+
+  Expr segment_in(int phase) {
+    if (spans_[phase] == Span::kOneSegment) return {kSegment, DType::kI64};
+    if (spans_[phase] == Span::kAllSegments) return terms::coordinate(cut_axis(kernel_));
+    if (!owners_) {
+      owners_ = {Home::Kind::kScratch, result_.scratch.size()};
+      const Stage positions{.name = "segment", .own = Domain{kernel_.axes, {}}};
+      result_.scratch.push_back(kernel_.dense_array(positions, DType::kI64));
+    }
+    return read_scratch(phase, *owners_);
+  }
+
+  /// Two phases before all others give each position of the cut axis -1, and then its segment.
+  void find_owners(Home owners) {
+    for (const bool is_cut : {false, true}) {
+      const Domain domain{kernel_.axes, is_cut ? kernel_.axes : std::vector<int>()};
+      const int phase = add_phase(domain, span_of(domain, kernel_));
+      const Expr owner = is_cut ? segment_in(phase) : terms::whole(-1);
+      add_output(phase, add_stage(phase, {.kind = StageKind::kPerElement, .finish = owner}),
+                 result_.scratch[owners.index], owners);
+    }
+    std::ranges::rotate(result_.phases, result_.phases.end() - 2);
   }
 
   /// Where an op's value, or a field of its state, waits for later phases.
@@ -177,11 +227,12 @@ class Splitter {
   }
 
   Expr node_in(int phase, Expr node) {
+    if (node.kind == kSegment) return segment_in(phase);
     if (node.kind == kInput || node.kind == kAt) {
       node.slot = input_in(phase, {Home::Kind::kInput, static_cast<size_t>(node.slot)});
     } else if (is_reference(node)) {
       if (kernel_.stages[node.stage].has_op() && assignment_.phase_of[node.stage] != phase) {
-        return {.kind = kInput, .type = node.type, .slot = input_in(phase, scratch_of(node))};
+        return read_scratch(phase, scratch_of(node));
       }
       node.stage = stage_in(phase, node.stage);
     }
@@ -191,15 +242,15 @@ class Splitter {
   /// Outside an op, `index` and `count` go by the kernel's axes, which need not be the phase's.
   Expr spelt_out(const Expr& node) const {
     if (node.kind != kIndex && node.kind != kCount) return node;
-    Expr total{.type = DType::kI64, .integer = node.kind == kCount ? 1 : 0};
+    if (has_segments(kernel_)) {
+      if (node.kind == kCount) return length_of_segment(kernel_);
+      return terms::call(kSubtract, terms::coordinate(cut_axis(kernel_)),
+                         begin_of_segment(kernel_));
+    }
+    Expr total = terms::whole(node.kind == kCount ? 1 : 0);
     for (const int axis : kernel_.axes) {
-      const Size size = kernel_.shape[axis];
-      const Expr extent = size.is_named() ? Expr{.kind = kDim, .type = node.type, .slot = size.dim}
-                                          : Expr{.type = node.type, .integer = size.fixed};
-      total = {kMultiply, node.type, {std::move(total), extent}};
-      if (node.kind == kCount) continue;
-      total = {
-          kAdd, node.type, {std::move(total), {.kind = kCoord, .type = node.type, .slot = axis}}};
+      total = terms::call(kMultiply, total, terms::extent_of(axis, kernel_));
+      if (node.kind == kIndex) total = terms::call(kAdd, total, terms::coordinate(axis));
     }
     return total;
   }
@@ -215,7 +266,8 @@ class Splitter {
     if (assignment_.phase_of[source] != phase) stage.at.clear();
     if (!stage.has_op()) {
       const std::vector<int> own = kernel_.domain_of(stage).along;
-      const bool varies = std::ranges::find_first_of(own, reduced) != own.end();
+      const bool varies = std::ranges::find_first_of(own, reduced) != own.end() ||
+                          assignment_.domains[phase].joins_segments;
       const bool is_whole = own == assignment_.domains[phase].along && !has_ops(phase);
       stage.kind = varies || is_whole ? StageKind::kPerElement : StageKind::kPerResult;
       if (reduced != kernel_.axes || reduced.empty()) stage.rewrite(spell_out);
@@ -226,15 +278,9 @@ class Splitter {
     const auto is_own_field = [&](const Expr& node) {
       return node.kind == kField && node.stage == source;
     };
-    constexpr int kItself = -1;
     stage.rewrite([&](Expr node) {
       if (!is_own_field(node)) return node_in(phase, std::move(node));
-      node.stage = kItself;
-      return node;
-    });
-    const int place = static_cast<int>(result_.phases[phase].kernel.stages.size());
-    stage.rewrite([&](Expr node) {
-      if (node.stage == kItself) node.stage = place;
+      node.stage = terms::kItself;
       return node;
     });
     if (!stage.has_op() || kernel_.domain_of(stage).axes == reduced)
@@ -275,8 +321,10 @@ class Splitter {
         (is_replaced_under_subscripts(kernel_, output) &&
          !keep_to_windows(phase, output.may_alias))) {
       const Home waiting = add_scratch(phase, place, output.dtype, stage);
-      phase = add_phase({kernel_.domain_of(stage).kept(), {}});
-      const Expr value{.kind = kInput, .type = output.dtype, .slot = input_in(phase, waiting)};
+      const Domain domain = storing_domain(stage, kernel_);
+      const bool has_no_segment = kernel_.domain_of(stage).joins_segments;
+      phase = add_phase(domain, has_no_segment ? Span::kNothing : span_of(domain, kernel_));
+      const Expr value = read_scratch(phase, waiting);
       place = add_stage(phase, {.kind = StageKind::kPerElement, .finish = value});
     }
     const std::vector<Home>& inputs = result_.phases[phase].inputs;
@@ -289,6 +337,9 @@ class Splitter {
   const Kernel& kernel_;
   const Assignment assignment_;
   Phases result_;
+  std::vector<Span> spans_;  ///< By phase.
+  /// The segment of each position of the cut axis, if a phase that keeps that axis needs it.
+  std::optional<Home> owners_;
   std::map<std::pair<int, int>, int> places_;    ///< By phase and stage.
   std::map<std::pair<int, int>, Home> scratch_;  ///< By stage and field.
 };
@@ -300,7 +351,7 @@ Phases phases_of(const Kernel& kernel) {
     return is_replaced_under_subscripts(kernel, output);
   };
   if (kernel.has_own_domains() || std::ranges::any_of(kernel.outputs, must_wait)) {
-    return Splitter(kernel).run();
+    return Splitter(has_segments(kernel) ? with_simple_cuts(kernel) : kernel).run();
   }
   Phase whole{kernel};
   for (size_t i = 0; i < kernel.inputs.size(); ++i) whole.inputs.push_back({Home::Kind::kInput, i});

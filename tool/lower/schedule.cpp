@@ -16,23 +16,15 @@ void for_each_node(const Stage& stage, const Visit& visit) {
   }
 }
 
-/// Calls visit(place) for each stage that this one reads.
-template <typename Visit>
-void for_each_read(const Schedule& schedule, size_t place, const Visit& visit) {
-  for_each_node(schedule.kernel.stages[place], [&](const Expr& node) {
-    if (is_reference(node)) visit(node.stage);
-  });
-}
-
 /// Sets Work::levels, and returns how many there are with those of windows.
 int find_needed_and_ready(Schedule& schedule) {
   const std::vector<Stage>& stages = schedule.kernel.stages;
   std::vector<Timing>& timings = schedule.timings;
-  for (size_t i = stages.size(); i-- > 0;) {
-    timings[i].is_needed |= stages[i].is_stored();
-    if (!timings[i].is_needed) continue;
-    for_each_read(schedule, i, [&](int read) { timings[read].is_needed = true; });
-    if (const int count = schedule.results[i].count_stage; count >= 0) {
+  const std::vector<bool> is_needed = schedule.kernel.needed_stages();
+  for (size_t i = 0; i < stages.size(); ++i) {
+    timings[i].is_needed = is_needed[i];
+    // A count reads only its fold's mask, and comes before the fold.
+    if (const int count = schedule.results[i].count_stage; is_needed[i] && count >= 0) {
       timings[count].is_needed = true;
     }
   }
@@ -42,7 +34,7 @@ int find_needed_and_ready(Schedule& schedule) {
     schedule.work.levels = levels;
     for (size_t i = 0; i < stages.size(); ++i) {
       int& ready = timings[i].ready = stages[i].own ? schedule.work.levels : 0;
-      for_each_read(schedule, i, [&](int read) { ready = std::max(ready, timings[read].ready); });
+      for (const int read : stages[i].reads()) ready = std::max(ready, timings[read].ready);
       if (stages[i].folds() && (with_windows || !stages[i].own)) ++ready;
       if (timings[i].is_needed) levels = std::max(levels, ready);
     }

@@ -41,7 +41,7 @@ std::vector<Expr> adopt_coordinates(Operand& array, const std::vector<Expr>& sub
 
 /// Whether an element has this node's value only after its loads.
 bool is_late(const Expr& node, const Kernel& kernel) {
-  return is_reference(node) || node.kind == kCount ||
+  return is_reference(node) || node.kind == kCount || node.kind == kSegment ||
          (node.kind == kCoord && !kernel.reduces(node.slot)) ||
          (node.kind == kInput && kernel.is_per_row(kernel.inputs[node.slot]) &&
           std::ranges::count(kernel.outputs, node.slot, &Operand::may_alias) != 0);

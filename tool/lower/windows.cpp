@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "tool/ir/product.h"
+#include "tool/ir/segments.h"
 
 namespace foldsmith {
 namespace {
@@ -40,7 +41,8 @@ int window_size(const Kernel& kernel, const std::vector<int>& axes) {
   const int last = static_cast<int>(kernel.shape.size()) - 1;
   const auto is_rank = [](const Stage& stage) { return stage.ranks(); };
   if (axes.empty() || axes.front() + std::ssize(axes) != last + 1 || kernel.portable ||
-      std::ranges::any_of(kernel.stages, is_rank) || !is_innermost(kernel, last)) {
+      has_segments(kernel) || std::ranges::any_of(kernel.stages, is_rank) ||
+      !is_innermost(kernel, last)) {
     return 0;
   }
   const int64_t most = kMostLanes * std::min(kernel.shape.back().fixed, kMostDepth);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "tool/ir/segments.h"
 #include "tool/reference/ranks.h"
 #include "tool/reference/row.h"
+#include "tool/reference/segments.h"
 
 namespace foldsmith {
 namespace {
@@ -70,6 +72,7 @@ Batch::Batch(const Problem& problem, const Domain& domain, const std::vector<Fin
       element_grid_(problem, domain, true),
       row_grid_(problem, domain, false),
       count_(element_grid_.row_length()),
+      kernel_count_(problem.sizes.count),
       values_(stages_.size()),
       fields_(stages_.size()),
       blocks_(stages_.size()) {}
@@ -110,33 +113,75 @@ void Batch::run_all(const Sink& sink, const StateSink& on_states) {
   }
 }
 
+void Batch::run_segments(const Domain& domain, const PlacedSink& sink, const StateSink& on_states) {
+  std::vector<std::vector<int64_t>> steps(stages_.size());
+  std::vector<Number> places;
+  const Sink with_places = [&](const Stage& stage, size_t first, const Block& block) {
+    std::vector<int64_t>& own = steps[&stage - stages_.data()];
+    if (own.empty()) own = steps_of_values(problem_, stage);
+    const size_t ranks = stage.ranks() ? stage.ranking.k : 1;
+    places.resize(block.size);
+    const Grid& grid = stage.is_per_element() ? element_grid_ : row_grid_;
+    grid.weigh(own, first / ranks, places);
+    for (Number& place : places) place.bits = place.bits * ranks + first % ranks;
+    sink(stage, first, block, places);
+  };
+  if (!has_segments(*problem_.kernel)) return run_all(with_places, on_states);
+  for_each_cut(problem_, domain,
+               [&](std::span<const Station> stations, int64_t number, size_t length) {
+                 const Station only{.segment = number};
+                 element_grid_.cut(stations);
+                 row_grid_.cut(row_grid_.has_cut_axis() ? stations : std::span(&only, 1));
+                 count_ = element_grid_.row_length();
+                 kernel_count_ = length;
+                 run_all(with_places, on_states);
+               });
+}
+
 void Batch::run_stages(const Problem& problem, const Sink& sink, const StateSink& on_states) {
   const Kernel& kernel = *problem.kernel;
   std::vector<Finished> finished;
   for (const Stage& stage : kernel.stages) {
-    Domain domain = kernel.domain_of(stage);
-    if (is_per_element(stage)) {
-      std::ranges::set_intersection(domain.along, kernel.axes, std::back_inserter(domain.axes));
-    }
-    Batch batch(problem, domain, &finished);
-    Finished own{.steps = (is_per_element(stage) ? batch.element_grid_ : batch.row_grid_).steps(),
-                 .fields = std::vector<PerRow>(stage.state.size())};
-    const Sink keep = [&](const Stage&, size_t first, const Block& block) {
-      for (size_t i = 0; i < block.size; ++i) own.values.push_back(block[i]);
-      for (size_t field = 0; field < own.fields.size(); ++field) {
-        std::copy_n(&batch.fields_[finished.size()][field][first - batch.first_row_], block.size,
-                    std::back_inserter(own.fields[field]));
+    Batch batch(problem, walked_domain(kernel, stage), &finished);
+    Finished own{.steps = steps_of_values(problem, stage),
+                 .values = PerRow(count_values(problem, stage))};
+    own.fields.assign(stage.state.size(), own.values);
+    const PlacedSink keep = [&](const Stage&, size_t first, const Block& block,
+                                std::span<const Number> places) {
+      for (size_t i = 0; i < block.size; ++i) {
+        own.values[places[i].bits] = block[i];
+        for (size_t field = 0; field < own.fields.size(); ++field) {
+          own.fields[field][places[i].bits] =
+              batch.fields_[finished.size()][field][first - batch.first_row_ + i];
+        }
       }
-      if (stage.is_stored()) sink(stage, first, block);
+      if (stage.is_stored()) send_to_places(stage, block, places, sink);
     };
-    batch.run_all(keep, on_states);
+    batch.run_segments(kernel.domain_of(stage), keep, on_states);
     finished.push_back(std::move(own));
+    for (const size_t place : places_in_overlaps(problem, stage)) {
+      finished.back().values[place] = Range::anything(stage.finish.type);
+      for (size_t field = 0; field < stage.state.size(); ++field) {
+        finished.back().fields[field][place] = Range::anything(stage.state[field].dtype);
+      }
+    }
   }
+}
+
+void Batch::run_kernel(const Problem& problem, const Sink& sink) {
+  const Kernel& kernel = *problem.kernel;
+  if (kernel.has_own_domains()) return run_stages(problem, sink);
+  if (!has_segments(kernel)) return Batch(problem).run_all(sink);
+  const PlacedSink send = [&](const Stage& stage, size_t, const Block& block,
+                              std::span<const Number> places) {
+    send_to_places(stage, block, places, sink);
+  };
+  Batch(problem).run_segments(kernel.usual_domain(StageKind::kFold), send, {});
 }
 
 Number Batch::whole_count() const {
   const bool has_own_rows = earlier_ == nullptr || stages_[earlier_->size()].has_op();
-  return has_own_rows ? Number{count_} : Number::of_integer(problem_.sizes.count);
+  return has_own_rows ? Number{count_} : Number{kernel_count_};
 }
 
 void Batch::evaluate_on(const Grid& grid, size_t first, const Expr& expr, const LeafBlock& leaves,
@@ -159,11 +204,6 @@ void Batch::evaluate_on(const Grid& grid, size_t first, const Expr& expr, const 
     for (size_t i = 0; i < values.size; ++i) values.set(i, 1, ranges[places[i].bits]);
   };
   evaluate(expr, std::ref(all_leaves), block);
-}
-
-void Batch::narrow_to(size_t begin, size_t count) {
-  begin_ = begin;
-  count_ = count;
 }
 
 void Batch::for_each_block(std::vector<bool> wanted,
@@ -190,7 +230,7 @@ void Batch::evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Bl
     } else if (is_reference(leaf)) {
       spread(referred_to(leaf), first, values);
     } else if (leaf.kind != ExprKind::kCount) {
-      read_elements(leaf, first_row_ * count_ + first, values.singles());
+      element_grid_.read(leaf, first_row_ * count_ + first, values.singles());
     } else if (counts.empty()) {
       std::ranges::fill(values.singles(), whole_count());
     } else {
@@ -198,18 +238,6 @@ void Batch::evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Bl
     }
   };
   evaluate_on(element_grid_, first_row_ * count_ + first, expr, std::ref(leaves), block);
-}
-
-void Batch::read_elements(const Expr& leaf, size_t first, std::span<Number> values) const {
-  const auto whole = element_grid_.row_length();
-  if (count_ == whole) return element_grid_.read(leaf, first, values);
-  const size_t begin = leaf.kind == ExprKind::kIndex ? 0 : begin_;
-  while (!values.empty()) {
-    const size_t size = std::min(count_ - first % count_, values.size());
-    element_grid_.read(leaf, first / count_ * whole + begin + first % count_, values.first(size));
-    first += size;
-    values = values.subspan(size);
-  }
 }
 
 /// Gives each element the range of its row.

@@ -32,8 +32,8 @@ class Batch {
   /// its rows, and keeps every value.
   static void run_stages(const Problem& problem, const Sink& sink, const StateSink& on_states = {});
 
-  /// Later runs see only this stretch of each row, as if it were the whole.
-  void narrow_to(size_t begin, size_t count);
+  /// For any kernel. A value that no segment has is given to no sink.
+  static void run_kernel(const Problem& problem, const Sink& sink);
 
  private:
   /// An expression's ranges at each element of the rows.
@@ -59,6 +59,11 @@ class Batch {
   Batch(const Problem& problem, const Domain& domain, const std::vector<Finished>* earlier);
 
   bool runs(size_t stage) const { return earlier_ == nullptr || stage == earlier_->size(); }
+  /// Runs all rows of the domain, one segment after another. Its sink is given the place of each
+  /// value in a block as well.
+  using PlacedSink =
+      std::function<void(const Stage&, size_t first, const Block&, std::span<const Number>)>;
+  void run_segments(const Domain& domain, const PlacedSink& sink, const StateSink& on_states);
   /// `count`, where no mask decides it.
   Number whole_count() const;
   /// Evaluates at consecutive positions of the grid. `leaves` gives all but what subscripts pick,
@@ -70,7 +75,6 @@ class Batch {
   void for_each_block(std::vector<bool> wanted, const std::function<void(size_t, size_t)>& visit);
   /// `counts` replaces the rows' length as `count`, unless it is empty.
   void evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Block& block) const;
-  void read_elements(const Expr& leaf, size_t first, std::span<Number> values) const;
   void spread(const PerRow& ranges, size_t first, Block& block) const;
   const PerRow& referred_to(const Expr& reference) const;
 
@@ -87,10 +91,10 @@ class Batch {
   const Problem& problem_;
   const std::vector<Stage>& stages_;
   const std::vector<Finished>* earlier_;
-  const Grid element_grid_;
-  const Grid row_grid_;
-  size_t begin_ = 0;
+  Grid element_grid_;
+  Grid row_grid_;
   size_t count_;
+  size_t kernel_count_;  ///< `count` outside an op.
   size_t first_row_ = 0;
   size_t rows_ = 0;
   // By stage.

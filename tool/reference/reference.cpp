@@ -50,12 +50,15 @@ Expectation expect(const Problem& problem) {
     }
     expectation[stage.output].set(first, is_unchanged ? block : rounded);
   };
-  if (has_segments(*problem.kernel)) {
-    run_segments(problem, store_block);
-  } else {
-    refuse_empty_rows(problem);
-    problem.kernel->has_own_domains() ? Batch::run_stages(problem, store_block)
-                                      : Batch(problem).run_all(store_block);
+  if (!has_segments(*problem.kernel)) refuse_empty_rows(problem);
+  Batch::run_kernel(problem, store_block);
+  for (const Stage& stage : problem.kernel->stages) {
+    if (!stage.is_stored()) continue;
+    Block anything;
+    anything.size = 1;
+    anything.set(0, 1, Range::anything(stage.finish.type));
+    for (const size_t place : places_in_overlaps(problem, stage))
+      store_block(stage, place, anything);
   }
   return expectation;
 }

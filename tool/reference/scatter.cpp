@@ -16,20 +16,18 @@ void set(Expected& expected, size_t place, const Range& range) {
 /// segments it may not, and then each of its subscripts.
 void unscatter(const Stage& source, Kernel& dense) {
   Operand& values = dense.outputs[source.output];
-  values = {.dtype = values.dtype};
-  for (const int axis : dense.domain_of(source).kept()) {
-    values.axes.push_back({axis, dense.shape[axis]});
-  }
-  values.layout = row_major_layout(values.axes.size());
+  values = dense.dense_array(source, values.dtype);
   Operand column = values;
   std::vector<Expr> columns = source.at;
   columns.insert(columns.begin(), {.type = DType::kI64, .integer = 1});
   for (Expr& expr : columns) {
-    Stage stage{.kind = source.folds() ? StageKind::kPerResult : source.kind,
+    Stage stage{.kind = source.is_per_element() ? StageKind::kPerElement : StageKind::kPerResult,
                 .finish = std::move(expr),
                 .out_dtype = column.dtype = DType::kI64,
                 .output = static_cast<int>(dense.outputs.size())};
-    if (source.own) stage.own = {source.own->kept(), {}};
+    if (source.own) {
+      stage.own = {source.own->axes_of_value(source.kind), {}, source.own->joins_segments};
+    }
     dense.stages.push_back(std::move(stage));
     dense.outputs.push_back(column);
   }

@@ -3,69 +3,93 @@
 #include <algorithm>
 
 #include "tool/arrays/segments.h"
+#include "tool/ir/segments.h"
 
 namespace foldsmith {
 namespace {
 
-/// Where a segment's values go in an output: in runs of `length`, `spacing` apart.
-struct Runs {
-  size_t start;
-  size_t length;
-  size_t spacing;
-};
-
-Runs runs_of(const Problem& problem, const Stage& stage, size_t number, Segment segment) {
-  const Placement& placement = problem.sizes.outputs[stage.output];
-  if (stage.kind == StageKind::kPerElement) {
-    return {static_cast<size_t>(segment.begin), static_cast<size_t>(segment.length),
-            static_cast<size_t>(placement.row_length)};
+/// The extents of a stage's values: one for each axis of the kernel, and 1 where it has no such.
+std::vector<int64_t> extents_of_values(const Problem& problem, const Stage& stage) {
+  const Kernel& kernel = *problem.kernel;
+  std::vector<int64_t> extents(kernel.shape.size(), 1);
+  for (const auto& [axis, extent, extra] : kernel.value_axes(stage.kind, kernel.domain_of(stage))) {
+    extents[axis == OperandAxis::kSegments ? cut_axis(kernel) : axis] =
+        extent.is_named() ? problem.sizes.dims[extent.dim] : extent.fixed;
   }
-  const int axis = problem.kernel->axes.front();
-  const auto inner = static_cast<size_t>(placement.row_strides[axis]);
-  return {number * inner, inner, inner * placement.extents[axis]};
-}
-
-void scatter(const Stage& stage, const Runs& runs, size_t first, const Block& block,
-             const Batch::Sink& sink) {
-  Block piece;
-  for (size_t done = 0; done < block.size; done += piece.size) {
-    const size_t within = (first + done) % runs.length;
-    piece.size = std::min(runs.length - within, block.size - done);
-    piece.singles();
-    for (size_t i = 0; i < piece.size; ++i) piece.set(i, 1, block[done + i]);
-    sink(stage, runs.start + (first + done) / runs.length * runs.spacing + within, piece);
-  }
-}
-
-void allow_anything_in_overlaps(const Problem& problem, const Stage& stage,
-                                const Batch::Sink& sink) {
-  const std::vector<uint8_t> holders = count_holders(problem);
-  Block anything;
-  anything.size = 1;
-  anything.set(0, 1, Range::anything(stage.finish.type));
-  for (size_t position = 0; position < holders.size(); ++position) {
-    for (int64_t row = 0; row < problem.sizes.rows && holders[position] > 1; ++row) {
-      sink(stage, row * holders.size() + position, anything);
-    }
-  }
+  return extents;
 }
 
 }  // namespace
 
-void run_segments(const Problem& problem, const Batch::Sink& sink) {
-  Batch batch(problem);
-  const std::vector<Segment> segments = segments_of(problem);
-  for (size_t number = 0; number < segments.size(); ++number) {
-    const Segment segment = segments[number];
-    batch.narrow_to(segment.begin, segment.length);
-    batch.run_all([&](const Stage& stage, size_t first, const Block& block) {
-      scatter(stage, runs_of(problem, stage, number, segment), first, block, sink);
-    });
+Domain walked_domain(const Kernel& kernel, const Stage& stage) {
+  Domain domain = kernel.domain_of(stage);
+  const auto add_cut_axis = [&](std::vector<int>& axes) {
+    const auto place = std::ranges::lower_bound(axes, cut_axis(kernel));
+    if (place == axes.end() || *place != cut_axis(kernel)) axes.insert(place, cut_axis(kernel));
+  };
+  if (stage.kind == StageKind::kPerElement) {
+    std::ranges::set_intersection(domain.along, kernel.axes, std::back_inserter(domain.axes));
   }
-  for (const Stage& stage : problem.kernel->stages) {
-    if (stage.is_stored() && stage.kind == StageKind::kPerElement) {
-      allow_anything_in_overlaps(problem, stage, sink);
+  if (has_segments(kernel)) add_cut_axis(domain.along);
+  if (domain.joins_segments) add_cut_axis(domain.axes);
+  return domain;
+}
+
+std::vector<int64_t> steps_of_values(const Problem& problem, const Stage& stage) {
+  const Kernel& kernel = *problem.kernel;
+  const std::vector<int64_t> extents = extents_of_values(problem, stage);
+  const bool is_per_segment = has_segments(kernel) && !keeps_cut_axis(stage, kernel);
+  std::vector<int> order = row_major_layout(extents.size());
+  std::ranges::stable_partition(order,
+                                [&](int axis) { return kernel.reduces(axis) && !is_per_segment; });
+  std::erase_if(order, [&](int axis) { return extents[axis] == 1; });
+  std::vector<int64_t> steps = dense_strides(extents, order);
+  steps.push_back(is_per_segment ? std::exchange(steps[cut_axis(kernel)], 0) : 0);
+  return steps;
+}
+
+size_t count_values(const Problem& problem, const Stage& stage) {
+  return element_count(extents_of_values(problem, stage)) * (stage.ranks() ? stage.ranking.k : 1);
+}
+
+void for_each_cut(const Problem& problem, const Domain& domain,
+                  const std::function<void(std::span<const Station>, int64_t, size_t)>& visit) {
+  const bool has_elements = std::ranges::binary_search(domain.along, cut_axis(*problem.kernel));
+  std::vector<Station> stations;
+  int64_t number = 0;
+  for (const auto [begin, length] : segments_of(problem)) {
+    if (!domain.joins_segments) stations.clear();
+    for (int64_t i = 0; i < (has_elements ? length : 1); ++i) {
+      stations.push_back({has_elements ? begin + i : 0, number});
     }
+    if (!domain.joins_segments) visit(stations, number, length);
+    ++number;
+  }
+  if (domain.joins_segments) visit(stations, 0, 0);
+}
+
+std::vector<size_t> places_in_overlaps(const Problem& problem, const Stage& stage) {
+  if (!has_segments(*problem.kernel) || !keeps_cut_axis(stage, *problem.kernel)) return {};
+  const std::vector<uint8_t> holders = count_holders(problem);
+  std::vector<size_t> places;
+  for (size_t place = 0, end = count_values(problem, stage); place < end; ++place) {
+    if (holders[place % holders.size()] > 1) places.push_back(place);
+  }
+  return places;
+}
+
+void send_to_places(const Stage& stage, const Block& block, std::span<const Number> places,
+                    const Batch::Sink& sink) {
+  Block piece;
+  for (size_t done = 0; done < block.size; done += piece.size) {
+    piece.size = 1;
+    while (done + piece.size < block.size &&
+           places[done + piece.size].bits == places[done].bits + piece.size) {
+      ++piece.size;
+    }
+    piece.singles();
+    for (size_t i = 0; i < piece.size; ++i) piece.set(i, 1, block[done + i]);
+    sink(stage, places[done].bits, piece);
   }
 }
 

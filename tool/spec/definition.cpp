@@ -99,7 +99,10 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
     text += fmt::format("k = {}\nlargest = {}\n", output.ranking.k, output.ranking.largest);
   }
   if (output.own) text += fmt::format("along = [{}]\n", fmt::join(output.own->along, ", "));
-  if (output.own && has_op) text += fmt::format("axes = [{}]\n", fmt::join(output.own->axes, ", "));
+  if (output.own && has_op) {
+    text += fmt::format("axes = [{}{}]\n", output.own->joins_segments ? "\"segments\", " : "",
+                        fmt::join(output.own->axes, ", "));
+  }
   if (draft.subscripts) {
     std::vector<std::string> texts;
     for (const Syntax& each : draft.subscripts->operands)
@@ -138,6 +141,7 @@ bool has_later_operands(const Kernel& kernel) {
 
 int least_format(const Kernel& kernel) {
   if (kernel.has_own_domains() || has_subscripts(kernel)) return 3;
+  if (kernel.reads(ExprKind::kSegment, 0)) return 3;
   if (std::ranges::any_of(kernel.stages, &Stage::scans)) return 3;
   const auto lacks_axes = [&](const Operand& input) {
     return input.axes.size() < kernel.shape.size();

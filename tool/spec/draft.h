@@ -110,6 +110,11 @@ struct IndexSpace {
   std::vector<OperandAxis> with_extents(const std::vector<int>& listed) const;
   /// The axes of an output's values, without the ranks of a top-k.
   std::vector<OperandAxis> axes_of(const OutputDraft& output) const;
+  /// Whether it reduces the elements of all segments together, which have no `index`.
+  bool joins_elements(const OutputDraft& output) const {
+    return output.domain.joins_segments &&
+           std::ranges::binary_search(output.domain.axes, axes.front());
+  }
   /// The extents that its `index` and `count` go by.
   std::vector<Size> row_of(const OutputDraft& output) const;
 };

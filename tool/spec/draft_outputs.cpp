@@ -317,9 +317,6 @@ class OutputReader {
     if (output.kind == StageKind::kSelect) {
       return diagnostics_.error(at->key_at, "'at' does not apply to a top-k");
     }
-    if (draft_.space.offsets && !is_per_element(output.kind)) {
-      return diagnostics_.error(at->key_at, "with 'segments', 'at' applies only to 'each'");
-    }
     output.array.operand.axes = read_own_shape(*shape, draft_.space, diagnostics_);
     output.subscripts = read_subscripts(output.name, *at, diagnostics_);
   }

@@ -296,6 +296,11 @@ class KernelChecker {
   }
 
   void check_op(Located<Op> op, const OutputDraft& draft) {
+    if (is_arg_op(op.value) && draft_.space.joins_elements(draft)) {
+      diagnostics_.error(op.at, fmt::format("{} cannot take the elements of all segments together, "
+                                            "as an index counts within one",
+                                            name_of(op.value)));
+    }
     if (selects(op.value) && draft.kind == StageKind::kFold && !may_keep_none(draft) &&
         least_count(draft_.space.row_of(draft), kernel_.dims) == 0) {
       diagnostics_.error(
@@ -311,7 +316,8 @@ class KernelChecker {
     Ranking ranking{draft.k.value, draft.largest, map};
     const std::vector<Size> row = draft_.space.row_of(draft);
     if (const uint64_t most = most_count(row, kernel_.dims);
-        !draft_.space.offsets && std::cmp_less(most, ranking.k)) {
+        !(draft_.space.offsets && draft.domain.axes == kernel_.axes) &&
+        std::cmp_less(most, ranking.k)) {
       diagnostics_.error(draft.k.at, fmt::format("k is {}, but a row has at most {} element{}",
                                                  ranking.k, most, most == 1 ? "" : "s"));
     }

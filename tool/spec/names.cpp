@@ -73,6 +73,10 @@ Binding Names::in_context(const Known& known, Context context) const {
           fmt::format("varies along axis {}, which {} has reduced", axis, quote(output.name)));
     }
   }
+  if (context == Context::kResult && known.per_segment && output.domain.joins_segments) {
+    return refused(
+        fmt::format("varies between the segments, which {} has reduced", quote(output.name)));
+  }
   return known.binding;
 }
 
@@ -84,14 +88,15 @@ void Names::end_output(std::optional<Value> value) {
   const OutputDraft& output = draft_.outputs[current_++];
   const std::vector<int> axes = output.domain.axes_of_value(output.kind);
   const bool per_element = is_per_element(output.kind) && !output.has_own_domain;
+  const bool per_segment = !output.domain.joins_segments;
   for (Binding& field : std::exchange(own_fields_, {})) {
-    results_.push_back({std::move(field), axes, per_element});
+    results_.push_back({std::move(field), axes, per_element, per_segment});
   }
   Binding result{output.name, std::move(value)};
   if (output.only_fields) result.why_not = kIsState;
   if (output.kind == StageKind::kSelect) result.why_not = kIsRanked;
   if (is_built_in(output.name)) result.why_not = kAmbiguous;
-  results_.push_back({std::move(result), axes, per_element});
+  results_.push_back({std::move(result), axes, per_element, per_segment});
 }
 
 Scope Names::outputs(Context context) const {
@@ -166,14 +171,6 @@ Binding Names::element_of_input(const Syntax& node, Context context) const {
   if (slot < 0) return {binding_name(node), std::nullopt, "is no input, so it takes no subscripts"};
   const std::optional<Value>& element = inputs_[slot].binding.value;
   if (!element) return {binding_name(node)};
-  const auto replaces_it = [&](const OutputDraft& output) {
-    return output.array.operand.may_alias == slot;
-  };
-  if (draft_.space.offsets && std::ranges::any_of(draft_.outputs, replaces_it)) {
-    return {binding_name(node), std::nullopt,
-            "cannot take subscripts here: with 'segments', an output that may alias it could "
-            "replace an element before that is read"};
-  }
   return subscripted(node, kernel_.inputs[slot], *element,
                      kernel_.usual_domain(StageKind::kPerElement).along, context);
 }
@@ -209,6 +206,9 @@ Scope Names::scope(Context context, const Syntax& syntax, Scope own) const {
   index.position = reach_of_index();
   count.position = reach_of_count();
   const std::vector<int>& counted = has_op(current().kind) ? current().domain.axes : kernel_.axes;
+  if (draft_.space.joins_elements(current())) {
+    scope.push_back({"index", std::nullopt, "counts within one segment; read coord(AXIS) instead"});
+  }
   scope.push_back(context == Context::kResult
                       ? Binding{"index", std::nullopt, std::string(kOnlyForElements)}
                       : in_context({{"index", index}, counted, true}, context));
@@ -234,6 +234,10 @@ Scope Names::scope(Context context, const Syntax& syntax, Scope own) const {
   if (const std::optional<Operand>& offsets = draft_.space.offsets) {
     scope.push_back({offsets->name, std::nullopt,
                      "only cuts the segments; read 'index', 'count' or coord(AXIS) instead"});
+    Value segment = leaf(ExprKind::kSegment, DType::kI64);
+    segment.non_negative = true;
+    segment.position = Reach{-1, true, {offsets->axes.front().extent}};
+    scope.push_back(in_context({.binding = {"segment", segment}, .per_segment = true}, context));
   }
   add_places(context, syntax, scope);
   return scope;

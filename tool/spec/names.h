@@ -47,6 +47,7 @@ class Names {
     Binding binding;
     std::vector<int> axes;  ///< Those that it varies along.
     bool per_element = false;
+    bool per_segment = false;
   };
 
   const OutputDraft& current() const { return draft_.outputs[current_]; }

@@ -181,6 +181,42 @@ std::vector<int> read_along(const Node& along, const IndexSpace& space, Diagnost
   return listed;
 }
 
+/// Takes the word "segments" out of an output's `axes`. Returns whether it was there.
+bool take_segments(Node& axes, Diagnostics& diagnostics) {
+  const std::span<const Node> listed = axes.items();
+  std::vector<Node> rest;
+  for (const Node& item : listed) {
+    if (item.kind != Node::Kind::kString) {
+      rest.push_back(item);
+    } else if (item.text != "segments") {
+      diagnostics.error(item.at, "an axis is a number, or \"segments\" for all of them together");
+    }
+  }
+  const bool has_word = rest.size() < listed.size();
+  axes.kind = Node::Kind::kList;
+  axes.children = std::move(rest);
+  return has_word;
+}
+
+/// Why an output cannot have this domain beside segments; empty if it can.
+std::string_view cut_problem(const Domain& domain, StageKind kind, int cut) {
+  const bool reduces_cut = std::ranges::binary_search(domain.axes, cut);
+  const bool keeps_cut = !reduces_cut && std::ranges::binary_search(domain.along, cut);
+  if (keeps_cut && domain.joins_segments) {
+    return "to reduce all segments together, also reduce the axis that they cut, or leave it out "
+           "of 'along'";
+  }
+  if (kind == StageKind::kFold) return "";
+  if (reduces_cut && (domain.axes.size() > 1 || domain.joins_segments)) {
+    return "this output can take the axis that segments cut only by itself";
+  }
+  if (kind != StageKind::kSelect) {
+    return domain.joins_segments ? "only an output that reduces can take all segments together"
+                                 : "";
+  }
+  return keeps_cut ? "a top-k cannot keep the axis that segments cut; use two kernels" : "";
+}
+
 }  // namespace
 
 IndexSpace read_shape(const Node& kernel, Diagnostics& diagnostics) {
@@ -217,15 +253,16 @@ std::vector<OperandAxis> IndexSpace::with_extents(const std::vector<int>& listed
 }
 
 std::vector<OperandAxis> IndexSpace::axes_of(const OutputDraft& output) const {
-  std::vector<OperandAxis> own = with_extents(output.domain.axes_of_value(output.kind));
-  if (offsets && !is_per_element(output.kind)) {
-    own.insert(own.begin() + axes.front(), {OperandAxis::kSegments, offsets->axes.front().extent});
-  }
-  return own;
+  Kernel kernel{.shape = shape, .axes = axes};
+  if (offsets) kernel.inputs = {*offsets};
+  return kernel.value_axes(output.kind, output.domain);
 }
 
 std::vector<Size> IndexSpace::row_of(const OutputDraft& output) const {
   std::vector<Size> extents;
+  if (offsets && output.domain.joins_segments && !joins_elements(output)) {
+    extents.push_back(offsets->axes.front().extent);
+  }
   for (const int axis : has_op(output.kind) ? output.domain.axes : axes)
     extents.push_back(shape[axis]);
   return extents;
@@ -261,7 +298,9 @@ std::optional<Domain> read_domain(const Node& output, StageKind kind, const Inde
     diagnostics.error(axes->key_at,
                       "an output without an 'op' reduces nothing; 'along' lists its own axes");
   } else if (axes != nullptr) {
-    domain.axes = read_axes(*axes, space, diagnostics);
+    Node numbers = *axes;
+    domain.joins_segments = space.offsets && take_segments(numbers, diagnostics);
+    domain.axes = read_axes(numbers, space, diagnostics);
     std::ranges::sort(domain.axes);
     if (const auto stray = std::ranges::find_if(domain.axes, is_outside);
         stray != domain.axes.end()) {
@@ -270,10 +309,13 @@ std::optional<Domain> read_domain(const Node& output, StageKind kind, const Inde
   }
   std::erase_if(domain.axes, is_outside);
   if (domain == usual) return std::nullopt;
-  if (!space.offsets) return domain;
-  diagnostics.error((axes != nullptr ? axes : along)->key_at,
-                    "with 'segments', an output cannot have axes of its own; use two kernels");
-  return std::nullopt;
+  if (const std::string_view why =
+          space.offsets ? cut_problem(domain, kind, space.axes.front()) : "";
+      !why.empty()) {
+    diagnostics.error((axes != nullptr ? axes : along)->at, std::string(why));
+    return std::nullopt;
+  }
+  return domain;
 }
 
 void read_placement(const Node& table, IndexSpace& space, OperandDraft& array,

@@ -18,7 +18,8 @@ double integer_bound(const Expr& expr) {
   if (expr.kind == kCast && holds_all(expr.type, expr.operands[0].type)) {
     return integer_bound(expr.operands[0]);
   }
-  if (expr.kind == kIndex || expr.kind == kCount || expr.kind == kCoord) return 0x1p62;
+  if (expr.kind == kIndex || expr.kind == kCount || expr.kind == kCoord || expr.kind == kSegment)
+    return 0x1p62;
   return expr.type == DType::kBool ? 1 : std::ldexp(1, bits_of(expr.type));
 }
 

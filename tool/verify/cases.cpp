@@ -77,7 +77,8 @@ class CaseChooser {
     }
     if (!shape) throw Error(setting.evaluator.decide(dims).refusal);
     for (const size_t variant : shape->variants) {
-      if (shape->cost > options_.max_elements) plan_.unreached_variants[variant] = too_large(*shape);
+      if (shape->cost > options_.max_elements)
+        plan_.unreached_variants[variant] = too_large(*shape);
     }
     add(options_.compute_units, *shape, kAllPatterns);
     // A failure's command names only its shape, so this has all the data that any shape may get.

@@ -41,6 +41,8 @@ std::string text_of(const Kernel& kernel, const Expr& expr, bool is_nested = fal
       return "index";
     case kCount:
       return "count";
+    case kSegment:
+      return "segment";
     case kTotal:
       return "sum(acc)";
     default:
@@ -81,6 +83,7 @@ class Possibilities {
 
   static int64_t count_of(const Stage& stage, const Sizes& sizes) {
     if (!stage.own || !stage.has_op()) return sizes.count;
+    if (stage.own->joins_segments) return INT64_MAX;
     std::vector<int64_t> extents;
     for (const int axis : stage.own->axes) extents.push_back(sizes.extents[axis]);
     return element_count(extents);
@@ -97,6 +100,8 @@ class Possibilities {
         return between(0, count_of(stage, most_) - 1);
       case kCoord:
         return between(0, most_.extents[leaf.slot] - 1);
+      case kSegment:
+        return between(0, most_.inputs[offsets_input(kernel_)].elements - 2);
       case kDim:
         return between(least_.dims[leaf.slot], most_.dims[leaf.slot]);
       case kCount:
@@ -208,17 +213,7 @@ Conditions::Ways Conditions::taken(const Problem& problem, const Ways& wanted) c
       taken.insert(stage.output);
     }
   };
-  if (kernel_.has_own_domains()) {
-    Batch::run_stages(probed, note);
-    return taken;
-  }
-  Batch batch(probed);
-  for (const Segment& segment : has_segments(kernel_)
-                                    ? segments_of(problem)
-                                    : std::vector{Segment{0, problem.sizes.count}}) {
-    batch.narrow_to(segment.begin, segment.length);
-    batch.run_all(note);
-  }
+  Batch::run_kernel(probed, note);
   return taken;
 }
 

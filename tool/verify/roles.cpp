@@ -145,7 +145,8 @@ OperandsRead operands_read(const Kernel& kernel, const Stage& stage, const Expr&
     waiting.pop_back();
     if (node->kind == kInput || node->kind == kAt) read.inputs.insert(node->slot);
     if (node->kind == kScalar) read.scalars.insert(node->slot);
-    read.has_place |= std::ranges::count(std::array{kIndex, kCoord, kCount, kDim}, node->kind) > 0;
+    read.has_place |=
+        std::ranges::count(std::array{kIndex, kCoord, kCount, kDim, kSegment}, node->kind) > 0;
     for (const Expr& operand : node->operands) waiting.emplace_back(owner, &operand);
     const auto source = source_of(kernel, *owner, *node);
     if (source.second != nullptr && followed.insert(source.second).second)

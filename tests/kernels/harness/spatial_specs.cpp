@@ -69,7 +69,12 @@ class SpatialDrawer {
     reduced_ = has_segments_ ? 1U << random_.below(shape_.size()) : some_of(all());
     if (has_windows_ || (!has_segments_ && random_.one_in(3))) reduced_ = all() & ~random_.below(2);
     return fmt::format("shape = [{}]\naxes = {}\n{}", fmt::join(shape_, ", "), list(reduced_),
-                       has_segments_ ? "segments = { offsets = 'i32', count = 5 }\n" : "");
+                       has_segments_ ? draw_segments() : "");
+  }
+
+  std::string draw_segments() {
+    return fmt::format("segments = {{ offsets = 'i32', count = {} }}\n",
+                       pick({"5", "5", "'parts'"}));
   }
 
   /// The keys of an array whose first axis a subscript picks, and that at times has the last one.
@@ -125,6 +130,7 @@ class SpatialDrawer {
       if ((value.axes & ~axes) == 0) choices.push_back(value.name);
     }
     if (random_.one_in(12)) return pick({"index", "count"});
+    if (has_segments_ && random_.one_in(12)) return pick({"segment", "w[segment]"});
     return choices[std::max(random_.below(choices.size()), random_.below(choices.size()))];
   }
 
@@ -154,10 +160,14 @@ class SpatialDrawer {
     AxisSet reduced = reduced_ & along;
     if (has_own_axes_ && (has_windows_ ? name != "s0" && !random_.one_in(4) : !random_.one_in(3))) {
       reduced = has_windows_ || random_.one_in(2) ? along & ~(all() >> 1) : some_of(along);
-      keys += fmt::format("axes = {}, ", list(reduced));
+      std::string axes = list(reduced);
+      if (has_segments_ && random_.one_in(3)) axes.insert(1, "'segments', ");
+      keys += fmt::format("axes = {}, ", axes);
     }
     const AxisSet kept = along & ~reduced;
-    const std::string op = pick({"sum", "mean", "max", "absmax", "argmax", "rms", "custom"});
+    std::string op = pick({"sum", "mean", "max", "absmax", "argmax", "rms", "custom"});
+    // Each of these has its own way to merge the columns of a segment.
+    if (has_segments_ && random_.one_in(3)) op = pick({"var", "std", "center", "norm1", "norm2"});
     const std::string map = draw_expression(along);
     keys += fmt::format("op = '{}', ", op);
     keys += op != "custom" ? fmt::format("map = '{}'", map)
@@ -191,7 +201,7 @@ class SpatialDrawer {
 
 std::string draw_spatial_spec(Random& random) {
   const bool has_own_axes = random.one_in(2);
-  const bool has_segments = !has_own_axes && random.one_in(4);
+  const bool has_segments = random.one_in(has_own_axes ? 3 : 4);
   const bool has_windows = !has_segments && random.one_in(2);
   for (;;) {
     std::string text = SpatialDrawer(random, has_own_axes, has_segments, has_windows).draw();

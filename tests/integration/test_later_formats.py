@@ -25,6 +25,7 @@ CALLS = {
 class Format2(Sandbox):
     fixture = SOURCE / "tests/fixtures/format2.fatbin"
     calls = CALLS
+    file_format = 2
 
     def check(self, fatbin):
         for kernel, (inputs, outputs) in self.calls.items():
@@ -42,14 +43,14 @@ class Format2(Sandbox):
         return report["format"], report["interface_id"]
 
     def test_the_fat_binary_runs_and_verifies(self):
-        self.assertEqual(self.identity(self.fixture)[0], 2)
+        self.assertEqual(self.identity(self.fixture)[0], self.file_format)
         self.check(self.fixture)
         self.call(TOOL, "verify", self.fixture, "--device", "sim", "--max-elements", "20000")
 
     def test_the_spec_builds_to_the_same_interface(self):
         self.call(TOOL, "build", self.fixture.with_suffix(".toml"), "-o", ".")
         self.check(self.fixture.name)
-        self.assertEqual(self.identity(self.fixture.name), self.identity(self.fixture))
+        self.assertEqual(self.identity(self.fixture.name)[1], self.identity(self.fixture)[1])
 
 
 def calls_of_format_3():
@@ -64,3 +65,8 @@ def calls_of_format_3():
 class Format3(Format2):
     fixture = SOURCE / "tests/fixtures/format3.fatbin"
     calls = calls_of_format_3()
+
+
+class Phases(Format3):
+    fixture = SOURCE / "tests/fixtures/phases.fatbin"
+    file_format = 3

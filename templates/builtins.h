@@ -74,6 +74,21 @@ FS_DEVICE T opaque(T value) {
   return value;
 }
 
+/// A value that all lanes of the wave share, hidden from the optimiser in a scalar register. To it,
+/// those with different tags are different values.
+template <int kTag>
+FS_DEVICE i64 opaque_scalar(i64 value) {
+  asm("" : "+s"(value) : "n"(kTag));
+  return value;
+}
+
+/// Whatever a register holds. It costs nothing, and the optimiser assumes nothing of it.
+FS_DEVICE u32 any_word() {
+  u32 word;  // NOLINT(cppcoreguidelines-init-variables)
+  asm volatile("" : "=v"(word));
+  return word;
+}
+
 /// True at least in the lanes where `condition` is. A branch on it needs no lane mask, which halves
 /// the cost of passing by a rare case.
 FS_DEVICE bool in_any_lane(bool condition) {
@@ -95,23 +110,29 @@ FS_DEVICE auto lanes_where(bool condition) {
 
 /// In a lane whose number has bit kBit set: the value of the lane 2^kBit below. Other lanes get an
 /// arbitrary value. With kLastLaneOnly that holds only where all lower bits are set too, which on
-/// CDNA saves a trip through the LDS crossbar. All lanes must be active.
+/// CDNA saves a trip through the LDS crossbar. All lanes must be active. The caller must pin it, or
+/// what it makes of it.
 template <u32 kBit, bool kLastLaneOnly>
-FS_DEVICE u32 from_lower_lane(u32 value) {
+FS_DEVICE u32 unpinned_from_lower_lane(u32 value) {
   constexpr int kRowRotateRight = 0x120;
   if constexpr (kBit < 4) {
-    return pin(__builtin_amdgcn_mov_dpp(value, kRowRotateRight + (1 << kBit), 0xf, 0xf, true));
+    return __builtin_amdgcn_mov_dpp(value, kRowRotateRight + (1 << kBit), 0xf, 0xf, true);
   } else {
 #ifdef __GFX9__
     constexpr int kRowBroadcast = kBit == 4 ? 0x142 : 0x143;
     if constexpr (kLastLaneOnly) {
-      return pin(__builtin_amdgcn_mov_dpp(value, kRowBroadcast, 0xf, 0xf, true));
+      return __builtin_amdgcn_mov_dpp(value, kRowBroadcast, 0xf, 0xf, true);
     }
     return pin(__builtin_amdgcn_ds_bpermute(((thread_id() & 63) ^ (1 << kBit)) * 4, value));
 #else
     return pin(__builtin_amdgcn_permlanex16(value, value, 0x76543210, 0xfedcba98, false, false));
 #endif
   }
+}
+
+template <u32 kBit, bool kLastLaneOnly>
+FS_DEVICE u32 from_lower_lane(u32 value) {
+  return pin(unpinned_from_lower_lane<kBit, kLastLaneOnly>(value));
 }
 
 /// Within each 2^(kBit + 1) lanes, whose halves each have one value: that of the other half. The
@@ -123,7 +144,7 @@ FS_DEVICE u32 unpinned_from_other_half(u32 value) {
     constexpr int kControl = kBit == 0 ? 0xb1 : kBit == 1 ? 0x4e : kBit == 2 ? 0x141 : 0x140;
     return __builtin_amdgcn_mov_dpp(value, kControl, 0xf, 0xf, true);
   } else {
-    return from_lower_lane<kBit, false>(value);
+    return unpinned_from_lower_lane<kBit, false>(value);
   }
 }
 
@@ -260,11 +281,11 @@ FS_DEVICE void add_pair(f32& first, f32& second, f32 to_first, f32 to_second) {
   second = sum.y;
 }
 
-/// Adds a square to each, in one instruction on CDNA 2 and later.
-FS_DEVICE void add_squares(f32& first, f32& second, f32 for_first, f32 for_second) {
+/// Adds a[0] * b[0] to one and a[1] * b[1] to the other, in one instruction on CDNA 2 and later.
+FS_DEVICE void add_products(f32& first, f32& second, const f32* a, const f32* b) {
   using Pair __attribute__((ext_vector_type(2))) = f32;
-  const Pair roots{for_first, for_second};
-  const Pair sum = __builtin_elementwise_fma(roots, roots, Pair{first, second});
+  const Pair sum =
+      __builtin_elementwise_fma(Pair{a[0], a[1]}, Pair{b[0], b[1]}, Pair{first, second});
   first = sum.x;
   second = sum.y;
 }
@@ -288,6 +309,7 @@ FS_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >
 FS_DEVICE u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} * b >> 64); }
 
 FS_DEVICE int bit_width(u64 nonzero) { return 64 - __builtin_clzll(nonzero); }
+FS_DEVICE int lowest_bit(u64 nonzero) { return __builtin_ctzll(nonzero); }
 
 FS_DEVICE f32 from_half_bits(u16 bits) { return bit_cast<_Float16>(bits); }
 /// Both f16 of a word times `factor`, in one instruction.
@@ -303,6 +325,7 @@ FS_DEVICE u16 to_half_bits(f32 value) {
 /// Within 1 ulp; denormals count as 0.
 FS_DEVICE f32 quick_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
 FS_DEVICE f32 quick_exp2(f32 x) { return __builtin_amdgcn_exp2f(x); }
+FS_DEVICE f32 quick_log2(f32 x) { return __builtin_amdgcn_logf(x); }
 
 // For 0, infinity, NaN and numbers far from the denormals, with half the instructions of sqrt().
 // The last Newton step leaves an error of a millionth of an ulp before its rounding.
@@ -372,7 +395,8 @@ FS_OCML_FUNCTION(exp2, __builtin_exp2f)
 FS_OCML_FUNCTION(log, __builtin_logf)
 FS_OCML_FUNCTION(log2, __builtin_log2f)
 FS_OCML_FUNCTION(expm1, __ocml_expm1_f32)
-FS_OCML_FUNCTION(log1p, __ocml_log1p_f32)
+FS_OCML(log1p)
+FS_DEVICE f64 log1p(f64 x) { return __ocml_log1p_f64(x); }
 FS_OCML_FUNCTION(tanh, __ocml_tanh_f32)
 FS_OCML_FUNCTION(erf, __ocml_erf_f32)
 FS_OCML_FUNCTION(sin, __ocml_sin_f32)

@@ -95,7 +95,8 @@ FS_DEVICE auto sum_of_squares(Value value) {
   if constexpr (kPaired > 0) {
 #pragma unroll
     for (int i = 0; i < kPaired; i += 2) {
-      add_squares(sums[i % kUsed], sums[i % kUsed + 1], value(i), value(i + 1));
+      const f32 roots[] = {value(i), value(i + 1)};
+      add_products(sums[i % kUsed], sums[i % kUsed + 1], roots, roots);
     }
   }
 #pragma unroll

@@ -82,16 +82,28 @@ FS_DEVICE T silu(T x) {
   });
 }
 
-template <class T>
-FS_DEVICE T softplus(T x) {
-  return max_number(x, T(0)) + log1p(exp(-abs(x)));
-}
-
 template <class T, class... Lower>
 FS_DEVICE T polynomial(T x, T highest_term, Lower... lower) {
   T sum = highest_term;
   ((sum = fma(sum, x, lower)), ...);
   return sum;
+}
+
+/// Within 1 ulp, in a fifth of the device library's instructions. 1 + x is (1 + m) / 2^k, with m
+/// from -1/4 to 1/2. The polynomial is a fit there, weighted for the least relative error.
+FS_DEVICE f32 log1p(f32 x) {
+  const f32 sum = 1 + x;
+  const auto k = static_cast<i32>(bit_cast<u32>(1.5F) - 1 - bit_cast<u32>(sum)) >> 23;
+  const f32 m = ldexp(x, k) - (1 - ldexp(1.0F, k));
+  const f32 rest = polynomial(m, -0.0452548899F, 0.104869924F, -0.131693259F, 0.144772992F,
+                              -0.166465029F, 0.19990851F, -0.250001132F, 0.333334506F, -0.5F);
+  const f32 result = fma(static_cast<f32>(k), -0x1.62e43p-1F, fma(rest * m, m, m));
+  return choose((sum > 0) & isfinite(sum), result, quick_log2(sum));
+}
+
+template <class T>
+FS_DEVICE T softplus(T x) {
+  return max_number(x, T(0)) + log1p(exp(-abs(x)));
 }
 
 /// The share of a normal distribution that lies above `a`, times exp(a^2 / 2). With a constant c,

@@ -36,6 +36,24 @@ struct Lane {
   }
 };
 
+template <class State, class Move>
+FS_DEVICE State with_each_word(State state, Move move) {
+  auto words = bit_cast<WordsOf<State>>(state);
+#pragma unroll
+  for (u32& word : words.word) word = move(word);
+  return bit_cast<State>(words);
+}
+
+/// R::kMergesByWord says that a merge of states without scales is one commutative operation on each
+/// value. It and the move from another lane are one instruction, if what is pinned is their result.
+template <class R>
+constexpr bool kIsMergedByWord = requires { requires R::kMergesByWord; };
+template <class R, class G>
+constexpr bool kFusesMoves = decltype(G::low_bits)::kMax == 0 && kIsMergedByWord<R>;
+
+/// With such moves, all lanes of a team of up to so many bits get its total.
+constexpr u32 kMostExchangedBits = kWaveBits == 5 ? 5 : 4;
+
 /// Leaves each team's states, as far as the team lies in this wave, in its last lane there.
 template <int kCount, bool kScaled, u32 kBit = 0, class R, class G>
 FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::State* states) {
@@ -48,9 +66,7 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
           kBit >= Low::kMax && kBit < Low::kMin + decltype(G::along_bits)::kMin;
       const u32 team_bits = ((1U << geometry.along_bits) - 1) << geometry.low_bits;
       if (kAlways || (Low::kMax == 0 ? kBit < geometry.along_bits : (team_bits >> kBit & 1) != 0)) {
-        // A move and an addition are one instruction, if what is pinned is their sum.
-        constexpr bool kFuses =
-            !kScaled && kBit < 3 && Low::kMax == 0 && requires { requires R::kOnlyAdds; };
+        constexpr bool kFuses = !kScaled && kFusesMoves<R, G>;
         // All moves come first: DPP must wait two instructions for a value just computed.
         Words lower[kCount];
 #pragma unroll
@@ -60,8 +76,9 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
           for (u32 w = 0; w < sizeof(State) / 4; ++w) {
             u32& word = lower[i].word[w];
             if ((!kScaled && is_scale<R>(w)) || FS_IS_CONSTANT(word)) continue;
-            word = kFuses ? unpinned_from_other_half<kBit>(word)
-                          : from_lower_lane<kBit, Low::kMax == 0>(word);
+            word = !kFuses                     ? from_lower_lane<kBit, Low::kMax == 0>(word)
+                   : kBit < kMostExchangedBits ? unpinned_from_other_half<kBit>(word)
+                                               : unpinned_from_lower_lane<kBit, true>(word);
           }
         }
 #pragma unroll
@@ -73,13 +90,64 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
           auto sums = bit_cast<Words>(states[i]);
 #pragma unroll
           for (u32 w = 0; w < sizeof(State) / 4; ++w) {
-            if (!is_scale<R>(w)) sums.word[w] = pin(sums.word[w]);
+            u32& word = sums.word[w];
+            if (!is_scale<R>(w) && !FS_IS_CONSTANT(word)) word = pin(word);
           }
           states[i] = bit_cast<State>(sums);
         }
       }
     }
     combine_lanes<kCount, kScaled, kBit + 1>(reduction, geometry, states);
+  }
+}
+
+/// The lanes of a wave that are all of one team. A reducer whose merges are costly has
+/// across(wave, state), which first agrees on a common origin, and then only adds.
+template <class G>
+struct WholeWave {
+  const G& geometry;
+
+  /// For the last lane.
+  template <class R>
+  FS_DEVICE typename R::State combine(typename R::State state) const {
+    if constexpr (requires { R::across(*this, state); }) {
+      return R::across(*this, state);
+    } else {
+      combine_lanes<1, false>(R{}, geometry, &state);
+      return state;
+    }
+  }
+
+  /// For all lanes.
+  template <class R>
+  FS_DEVICE typename R::State share(typename R::State state) const {
+    return with_each_word(combine<R>(state),
+                          [](u32 word) FS_INLINE { return from_last_lane(word); });
+  }
+
+  /// The value of the first lane where `condition` holds, or else of the last.
+  template <class T>
+  static FS_DEVICE T of_first(bool condition, T value) {
+    const u32 lane = lowest_bit(lanes_where(condition) | u64{1} << (kWaveSize - 1));
+    return with_each_word(value, [&](u32 word) FS_INLINE { return read_lane(word, lane); });
+  }
+
+  static FS_DEVICE bool is_last_where(bool condition) {
+    return lanes_where(condition) >> thread_id() % kWaveSize == 1;
+  }
+};
+
+/// combine_lanes() for states without scales.
+template <int kCount, class R, class G>
+FS_DEVICE void combine_plain(const R& reduction, const G& geometry, typename R::State* states) {
+  constexpr bool kIsWholeWave =
+      (decltype(G::low_bits)::kMax == 0 && decltype(G::along_bits)::kMin >= kWaveBits) ||
+      requires { G::kRepeatsInWave; };
+  if constexpr (kIsWholeWave && requires { R::kCombinesInRounds; }) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) states[i] = R::across(WholeWave<G>{geometry}, states[i]);
+  } else {
+    combine_lanes<kCount, false>(reduction, geometry, states);
   }
 }
 
@@ -103,11 +171,11 @@ FS_DEVICE void combine_in_wave(const R& reduction, const G& geometry, typename R
         if (is_last) plain[i] = total;
       }
     }
-    combine_lanes<kCount, false>(reduction, geometry, plain);
+    combine_plain<kCount>(reduction, geometry, plain);
 #pragma unroll
     for (int i = 0; i < kCount; ++i) states[i] = with_scales_of<R>(states[i], plain[i]);
   } else {
-    combine_lanes<kCount, false>(reduction, geometry, states);
+    combine_plain<kCount>(reduction, geometry, states);
   }
 }
 
@@ -139,6 +207,15 @@ FS_DEVICE typename R::State combine_spaced(const R& reduction, const typename R:
   });
 }
 
+/// The teams in which a wave combines what the waves of a larger team have posted.
+template <u32 kBits>
+struct WaveShares {
+  static constexpr u32 kMaxTeamEnd = kBits;
+  static constexpr bool kRepeatsInWave = true;  ///< All of them have the same states.
+  Bounded<0, 0> low_bits;
+  Bounded<kBits, kBits> along_bits;
+};
+
 /// The kCount states of a team that lies in several waves, as each wave has posted them in LDS.
 template <int kCount, class R, class G>
 struct Posted {
@@ -147,6 +224,8 @@ struct Posted {
   static constexpr u32 kSlots = G::kBlock >> (Low::kMax < kWaveBits ? kWaveBits - Low::kMax : 0);
   static constexpr u32 kMaxShares =
       1U << (G::kMaxTeamEnd - (Low::kMin > kWaveBits ? Low::kMin : kWaveBits));
+  /// So many are quicker to combine across lanes than in each.
+  static constexpr bool kAreMany = Low::kMax == 0 && kMaxShares > 4;
 
   const State (*slots)[kSlots];
   u32 first_slot;
@@ -177,6 +256,24 @@ struct Posted {
   FS_DEVICE State combined(const R& reduction, u32 i) const {
     return combine_spaced<kMaxShares>(reduction, of(i), spacing, 1U << share_bits);
   }
+
+  /// With kAreMany: leaves the team's states in the last lane of each wave that calls this.
+  FS_DEVICE void combine_across(const R& reduction, const Lane<G>& lane, State* states) const {
+    // To fill a smaller team up costs less than to branch around its last steps.
+    const u32 share = lane.along % kMaxShares;
+    const bool exists = share >> share_bits == 0;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const auto none = bit_cast<WordsOf<State>>(reduction.identity());
+      auto words = bit_cast<WordsOf<State>>(of(i)[G::kOneTeam || exists ? share : 0]);
+#pragma unroll
+      for (u32 w = 0; w < sizeof(State) / 4; ++w) {
+        words.word[w] = choose(exists, words.word[w], none.word[w]);
+      }
+      states[i] = bit_cast<State>(words);
+    }
+    combine_in_wave<kCount>(reduction, WaveShares<G::kMaxTeamEnd - kWaveBits>{}, states);
+  }
 };
 
 /// Combines the kCount states of each team, and calls emit(i, state) for each in just one lane.
@@ -189,12 +286,19 @@ FS_DEVICE void combine_team(const R& reduction, const G& geometry, const Lane<G>
 
   if constexpr (G::kMaxTeamEnd > kWaveBits && decltype(G::along_bits)::kMax > 0) {
     if (team_end > kWaveBits && geometry.along_bits > 0) {
-      // Lane i combines state i.
       const Posted<kCount, R, G> posted(geometry, lane, states);
+      if constexpr (kCount == 1 && Posted<kCount, R, G>::kAreMany) {
+        if (uniform(lane.along) < kWaveSize) {
+          posted.combine_across(reduction, lane, states);
+          if (lane.along == kWaveSize - 1) emit(0, states[0]);
+        }
+      } else {
+        // Lane i combines state i.
 #pragma unroll 1
-      for (u32 i = lane.along; i < kCount; i += 1U << geometry.along_bits) {
-        emit(i, posted.combined(reduction, i));
-        if constexpr (kCount <= 1U << decltype(G::along_bits)::kMin) break;
+        for (u32 i = lane.along; i < kCount; i += 1U << geometry.along_bits) {
+          emit(i, posted.combined(reduction, i));
+          if constexpr (kCount <= 1U << decltype(G::along_bits)::kMin) break;
+        }
       }
       if constexpr (G::kRepeatsTeams) barrier();
       return;

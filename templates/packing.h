@@ -15,14 +15,21 @@ template <class T, class From>
 constexpr bool kPacksNumbersOnly = (kSame<T, bf16> && !kSame<From, bf16>) || kIsFp8<T> ||
                                    (kSame<From, f32> && (kSame<T, i8> || kSame<T, u8>));
 
-/// Whether there may be a NaN among these. One sum tells, at a quarter of the cost of a test and a
-/// choice for each.
+/// Whether there may be a NaN among these. One sum of products tells, which takes four values an
+/// instruction where those are packed.
 template <int kCount, class From>
 FS_DEVICE bool may_have_nan(const From* values) {
-  From terms[kCount];
+  if constexpr (kSame<From, f32> && kCount % 4 == 0) {
+    f32 sums[] = {-0.0F, -0.0F};
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) terms[i] = values[i];
-  return isnan(sum_of<kCount>(terms));
+    for (int i = 0; i < kCount; i += 4) add_products(sums[0], sums[1], values + i, values + i + 2);
+    return either_is_nan(sums[0], sums[1]);
+  } else {
+    From terms[kCount];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) terms[i] = values[i];
+    return isnan(sum_of<kCount>(terms));
+  }
 }
 
 FS_DEVICE u32 bf16_word(const f32 (&values)[2]) {
@@ -97,6 +104,13 @@ FS_DEVICE void pack(const From* values, u32 (&words)[kWords]) {
       } else {
         words[word] = integer_word<T>(floats);
       }
+    }
+  } else if constexpr (kSame<T, f16>) {
+    // Hidden, or LLVM would pair other halves, and shuffle them back.
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      words[i] =
+          opaque(convert<T>(values[2 * i]).bits | u32{convert<T>(values[2 * i + 1]).bits} << 16);
     }
   } else if constexpr (kSame<From, bf16>) {
     static_assert(kSame<T, bf16>);

@@ -59,6 +59,7 @@ struct PortableMean {
   /// Either `scaled` is 0, or it is the sum over 2^kShift and `plain` is infinite.
   using State = SumInTwo<T>;
   using Probe = PeakProbe<State>;
+  static constexpr bool kMergesByWord = true;
 
   struct Hope {
     static FS_DEVICE State lift(T value, i64 /*index*/) { return {value, 0}; }
@@ -161,6 +162,7 @@ struct PortableSquares {
   using State = SumInTwo<T>;
   using Probe = PeakProbe<State>;
   using Second = SecondSum<T>;
+  static constexpr bool kMergesByWord = true;
 
   struct Hope : PortableMean<T>::Hope {
     static FS_DEVICE State lift(T value, i64 /*index*/) { return {value * value, 0}; }
@@ -227,6 +229,10 @@ struct PortableMoments : Moments<T> {
     const State merged{count, a.mean + distance * share,
                        (a.m2 + b.m2) + (distance * (a.count * share)) * distance};
     return a.count == 0 ? b : b.count == 0 ? a : merged;
+  }
+
+  static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
+    return sqrt(Moments<T>::variance(state, count, correction) + eps);
   }
 };
 

@@ -11,9 +11,14 @@
 
 namespace fs {
 
-/// NaN for a divisor that is not positive and moderate, so that all hope fails.
+/// NaN for a divisor that is not positive and moderate, so that all hope fails. For the others, one
+/// Newton step makes an estimate within 1 ulp the rounded reciprocal (Markstein, 1990).
 FS_DEVICE f32 reciprocal_of_row(f32 divisor) {
-  return ((divisor >= 0x1p-48F) & (divisor <= 0x1p48F)) ? 1 / divisor : quiet_nan<f32>();
+  const u32 least = bit_cast<u32>(0x1p-48F);
+  const bool is_moderate = bit_cast<u32>(divisor) - least <= bit_cast<u32>(0x1p48F) - least;
+  const f32 estimate = quick_reciprocal(divisor);
+  return choose(is_moderate, fma(fma(-divisor, estimate, 1.0F), estimate, estimate),
+                quiet_nan<f32>());
 }
 
 /// One element's quotients.

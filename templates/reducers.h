@@ -10,7 +10,7 @@
 //   identity(), lift(value, index), combine(a, b), and
 //   absorb(state, batch, value): folds in value(i) for each i below Batch::kSize.
 // Where batch.valid(i) is false, element i is a second copy of one that some lane does absorb.
-// Reducers that a copy cannot change skip that test.
+// Reducers that a copy cannot change skip that test. lanes.h explains kMergesByWord and across().
 
 namespace fs {
 
@@ -82,6 +82,7 @@ struct ScaledSum {
 template <class T>
 struct Sum {
   using State = Single<T>;
+  static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State identity() { return {0}; }
   template <class Narrow>
@@ -92,7 +93,9 @@ struct Sum {
 
   template <class Batch, class Value>
   static FS_DEVICE State absorb(State state, const Batch& batch, Value value) {
-    return combine(state, lift(sum_batch(batch, value), 0));
+    const auto sum = sum_batch(batch, value);
+    // Hidden, or LLVM may widen each term.
+    return combine(state, lift(sizeof sum < sizeof(T) && Batch::kSize > 1 ? opaque(sum) : sum, 0));
   }
 
   static FS_DEVICE T sum(State state) { return state.value; }
@@ -109,6 +112,7 @@ struct Sum {
 template <class T>
 struct Mean {
   using State = SumInTwo<T>;
+  static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State identity() { return {0, 0}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) {
@@ -184,6 +188,7 @@ struct ByteSum : Sum<T> {
 template <class T>
 struct Product {
   using State = Single<T>;
+  static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State identity() { return {1}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) { return {value}; }
@@ -202,6 +207,7 @@ enum class BitOp : u8 { kAnd, kOr, kXor };
 template <class T, BitOp kOp>
 struct Bitwise {
   using State = Single<T>;
+  static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State identity() { return {static_cast<T>(kOp == BitOp::kAnd ? -1 : 0)}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) { return {value}; }
@@ -242,6 +248,7 @@ struct Ordered {
 template <class T, bool kMax>
 struct Extremum {
   using State = Single<T>;
+  static constexpr bool kMergesByWord = !kIsFloat<T>;
 
   static FS_DEVICE State identity() { return {kMax ? lowest<T>() : highest<T>()}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) { return {value}; }
@@ -259,6 +266,7 @@ struct Extremum {
 template <bool kMax>
 struct Extremum<f32, kMax> {
   using State = Single<Ordered<kMax>>;
+  static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State identity() { return lift(kMax ? lowest<f32>() : highest<f32>(), 0); }
   static FS_DEVICE State lift(f32 value, i64 /*index*/) {
@@ -271,6 +279,26 @@ struct Extremum<f32, kMax> {
     bool has_nan = false;
     const f32 best = extreme_of_batch<kMax, Batch::kSize>(remembered<Batch::kSize>(value), has_nan);
     return combine(state, {Ordered<kMax>::of(best, has_nan)});
+  }
+};
+
+/// The maximum of f32 magnitudes, among which -inf stands for none. Their bits are in order as they
+/// are, with NaN above all.
+struct Peak {
+  using State = Single<f32>;
+  static constexpr bool kMergesByWord = true;
+
+  static FS_DEVICE State identity() { return {lowest<f32>()}; }
+  static FS_DEVICE State lift(f32 value, i64 /*index*/) { return {value}; }
+  static FS_DEVICE State combine(State a, State b) {
+    return {bit_cast<f32>(max(bit_cast<i32>(a.value), bit_cast<i32>(b.value)))};
+  }
+
+  template <class Batch, class Value>
+  static FS_DEVICE State absorb(State state, const Batch& /*batch*/, Value value) {
+#pragma unroll
+    for (int i = 0; i < Batch::kSize; ++i) state = combine(state, {value(i)});
+    return state;
   }
 };
 
@@ -383,6 +411,16 @@ struct LogSumExp {
     const T top = is_a ? a.top : b.top;
     return {top, (is_a ? a.rest : b.rest) +
                      carried({is_a ? b.top : a.top, is_a ? b.rest : a.rest}, top)};
+  }
+
+  /// One lane that has the top keeps its rest, and each other rescales its sum just once.
+  template <class Wave>
+  static FS_DEVICE State across(const Wave& wave, State own) {
+    using Top = Extremum<T, true>;
+    __builtin_assume(!isnan(own.top));
+    const T top = wave.template share<Top>(Top::lift(own.top, 0)).value;
+    const T rest = choose(Wave::is_last_where(own.top == top), own.rest, carried(own, top));
+    return {top, wave.template combine<Sum<T>>({rest}).value};
   }
 
   template <class Batch, class Value>

@@ -165,6 +165,7 @@ struct ScaledMomentsState {
 template <class T>
 struct Norm {
   using State = NormState<T>;
+  static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State identity() { return {0, {0}}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) {
@@ -214,6 +215,21 @@ struct Norm {
   }
 };
 
+/// Several sums, which cross the lanes together.
+template <class T, int kCount>
+struct Sums {
+  struct State {
+    T of[kCount];
+  };
+  static constexpr bool kMergesByWord = true;
+
+  static FS_DEVICE State combine(State a, State b) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) a.of[i] += b.of[i];
+    return a;
+  }
+};
+
 /// Chan's merge of counts, means and squared distances, which does not cancel as a sum of squares
 /// does. For values that need no Scale.
 template <class T>
@@ -232,6 +248,22 @@ struct Moments {
     const T distance = b.mean - a.mean;
     return {count, fma(distance, share, a.mean),
             fma(distance * (a.count * share), distance, a.m2 + b.m2)};
+  }
+
+  /// Two passes over the lanes. Means that lie close together are measured from the first, so that
+  /// their sum loses nothing, and equal ones give themselves.
+  template <class Wave>
+  static FS_DEVICE State across(const Wave& wave, State own) {
+    const bool has_any = own.count != 0;
+    const T first = Wave::of_first(has_any, own.mean);
+    const bool is_far = abs(own.mean - first) > abs(own.mean);
+    const T origin = (lanes_where(has_any) & lanes_where(is_far)) != 0 ? 0 : first;
+    const auto sums =
+        wave.template share<Sums<T, 2>>({{own.count, own.count * (own.mean - origin)}});
+    const T mean = origin + ratio(sums.of[1], sums.of[0] + T(0x1p-60));  // Not 0 / 0.
+    const T distance = own.mean - mean;
+    const T squares = fma(distance * own.count, distance, own.m2);
+    return {sums.of[0], mean, wave.template combine<Sums<T, 1>>({{squares}}).of[0]};
   }
 
   /// Two passes over the registers, then one merge.
@@ -255,8 +287,8 @@ struct Moments {
   }
 
   static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
-    const T square = variance(state, count, correction);
-    return sqrt(FS_IS_CONSTANT(eps) && eps == 0 ? square : square + eps);
+    const T square = ratio(state.m2, max_number(count_as<T>(count) - correction, T(0)));
+    return Scale<T>{0}.root(square, eps, false);
   }
 
   /// Invalid values must be zero. kRefined corrects the mean by the mean distance from it, which
@@ -324,6 +356,11 @@ struct ScaledMoments {
   static FS_DEVICE State combine(State a, State b) {
     const auto scale = Scale<T>::common(a.scale, is_zero(a), b.scale, is_zero(b));
     return {Plain::combine(in_scale(a, scale), in_scale(b, scale)), scale};
+  }
+
+  template <class Wave>
+  static FS_DEVICE State across(const Wave& wave, State own) {
+    return {Plain::across(wave, own.scaled), {0}};
   }
 
   template <class Batch, class Value>

@@ -29,9 +29,7 @@ struct HeldRows {
     } else {
       vectors.at.aim(lane.along * G::kDepth, G::kDepth << geometry.along_bits, geometry.tail);
     }
-    choose_caching(geometry, [&]<bool kStreams>() FS_INLINE {
-      vectors.template load_steps<kStreams>(program, geometry, group.origin, 0);
-    });
+    vectors.template load_steps<false, true>(program, geometry, group.origin, 0);
     singles.load_singles(program, geometry, group.origin, 0, lane.along, 1U << geometry.along_bits);
     // Last, or a wait for an argument would wait for these scalar loads too.
     group.load_rows(program, geometry);

@@ -63,6 +63,9 @@ struct Group {
       origin = corner(line.base + line.offset);
     }
     origin = origin.moved(geometry.column_step(), column.offset);
+    if constexpr (decltype(G::low_bits)::kMax == 0 && Lane<G>::kMinTeamEnd >= kWaveBits) {
+      tell_arrays_apart();
+    }
     first = (Output{line.base} + line.offset) * geometry.width + column.base + column.offset;
     if constexpr (G::kWholeColumns) {
       repeated = line.excess == 0 && column.excess == 0 ? 0 : G::kColumns;
@@ -107,6 +110,20 @@ struct Group {
 #pragma unroll
     for (int i = 0; i < G::kColumns; ++i) {
       program.store_row(rows[i], geometry.result_place(u64{first} + i));
+    }
+  }
+
+ private:
+  /// A load adds a lane's offset to a scalar address for free. But where arrays have the same
+  /// offset for a row, LLVM would add the two once for all, and each pointer to that in 64 bits.
+  template <int kArray = 0>
+  FS_DEVICE void tell_arrays_apart() {
+    if constexpr (kArray < 64 && kArray < sizeof origin / sizeof(i64)) {
+      i64& offset = origin.offset[kArray];
+      if ((G::kContiguousInputs >> kArray & 1) != 0 && !FS_IS_CONSTANT(offset)) {
+        offset = opaque_scalar<kArray>(offset);
+      }
+      tell_arrays_apart<kArray + 1>();
     }
   }
 };

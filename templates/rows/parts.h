@@ -46,13 +46,14 @@ concept HasWalk = requires(const G& geometry) {
   G::kTailLoads;          // In the batch that takes the tail; 0 if there is never one.
   G::kSureLoads;          // Those of them that every lane has.
   G::kSingles;            // The singles that a lane takes at a time.
-  G::kMovesBack;          // The tail's policy; see Edge. If so, there are no singles.
+  G::kMovesBack;          // The tail's policy; see Edge. If so, only held rows have singles.
   G::kLargestPiece;       // If not 0, the tail is taken in pieces; see Walker::take_pieces().
   G::kSlots;              // Those of the portable order that a lane has at a time; else 0.
   G::kContiguousInputs;   // A bit for each array whose vectors are neighbours in memory.
   G::kNontemporalInputs;  // A bit for each array that bypasses the caches if the launch `streams`.
   G::kWholeBatches;       // There may be a whole batch.
   G::kOneBatch;      // There is no more than one. `whole` is 0, and so is a whole one's `tail`.
+  G::kSharesTail;    // There is nothing but the tail, and each part takes a batch of it.
   G::kWholeVectors;  // The tail is a multiple of kDepth.
   G::kOneRun;        // Steps are evenly spaced. If not, step_place() and single_place() find them.
   G::kOuterLoop;     // The walk is repeated for `outer_rows`, at outer_place().

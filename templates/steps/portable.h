@@ -144,9 +144,34 @@ FS_DEVICE void fold_walked_slots(const Level& level, const G& geometry, const La
   fold_in_order<G::kColumns, (G::kSlots > 1)>(level, states, fold);
 }
 
-/// A lane's state from the round that it holds. Where further lanes hold further rounds, the first
-/// round's lanes add those up in turn, and the others get the identity. The whole workgroup must
-/// call this together.
+/// Each lane of a team has posted the slots of its round. This adds up kOwn of the slots over all
+/// rounds in turn, and returns their tree. Lanes that no slot is left for get the identity.
+template <int kOwn, class Level, class G>
+FS_DEVICE auto add_rounds(const Level& level, const G& geometry, const Lane<G>& lane,
+                          const typename Level::State* posted) {
+  constexpr u32 kRoundSlots = kPortableSlots << kPortableShortTeamBits;
+  // A team has a multiple of so many rounds, and those past the row's end change nothing.
+  constexpr u32 kAtOnce = kOwn == 1 ? 4 : 2;
+  if (lane.along >= kRoundSlots / kOwn) return level.identity();
+  return sparing_scales<Level>([&](auto read) FS_INLINE {
+    typename Level::State sums[kOwn];
+    set_to_identity(level, sums);
+    u32 first = 0;
+#pragma unroll 1
+    do {
+#pragma unroll
+      for (u32 i = 0; i < kAtOnce * kOwn; ++i) {
+        const u32 slot = first + i / kOwn * kRoundSlots + lane.along * kOwn + i % kOwn;
+        sums[i % kOwn] = level.combine(sums[i % kOwn], read(posted[slot]));
+      }
+      first += kAtOnce * kRoundSlots;
+    } while (first * kPortableSteps < geometry.tail);
+    return combine_spaced<kOwn>(level, sums, 1, kOwn, read);
+  });
+}
+
+/// A lane's state from the round that it holds, or if further lanes hold further rounds, from its
+/// share of the slots. The whole workgroup must call this together.
 template <int kPass, class Level, class G, class B>
 FS_DEVICE auto fold_held_slots(const Level& level, const G& geometry, const Lane<G>& lane,
                                const typename Level::Row* rows, B& round) {
@@ -161,34 +186,19 @@ FS_DEVICE auto fold_held_slots(const Level& level, const G& geometry, const Lane
 #pragma unroll
         for (int i = 0; i < kPortableSlots; ++i) into[i] = fresh.slot[i];
       });
-  constexpr u32 kRoundLanes = 1U << kPortableShortTeamBits;
-  if constexpr (decltype(G::along_bits)::kMax > kPortableShortTeamBits) {
+  using Along = decltype(G::along_bits);
+  if constexpr (Along::kMax > kPortableShortTeamBits) {
     if (geometry.along_bits > kPortableShortTeamBits) {
       // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
-      alignas(16) FS_SHARED Four posted[G::kBlock];
-      const u32 thread = thread_id() & (G::kBlock - 1);
-      posted[thread] = own;
+      alignas(16) FS_SHARED typename Level::State posted[G::kBlock * kPortableSlots];
+      auto* team = posted + (lane.high << geometry.along_bits) * kPortableSlots;
+#pragma unroll
+      for (int i = 0; i < kPortableSlots; ++i) team[lane.along * kPortableSlots + i] = own.slot[i];
       barrier();
-      const auto add_rounds = [&](auto read) FS_INLINE {
-        Four sums = own;
-#pragma unroll
-        for (auto& sum : sums.slot) sum = read(sum);
-#pragma unroll 4
-        for (u32 later = 1; later < 1U << (geometry.along_bits - kPortableShortTeamBits); ++later) {
-#pragma unroll
-          for (int i = 0; i < kPortableSlots; ++i) {
-            sums.slot[i] =
-                level.combine(sums.slot[i], read(posted[thread + later * kRoundLanes].slot[i]));
-          }
-        }
-        return sums;
-      };
-      if (lane.along < kRoundLanes) {
-        own = sparing_scales<Level>(add_rounds);
-      } else {
-        set_to_identity(level, own.slot);
-      }
+      constexpr int kOwn = Along::kMin >= kPortableShortTeamBits + 2 ? 1 : 2;
+      const auto state = add_rounds<kOwn>(level, geometry, lane, team);
       if constexpr (G::kRepeatsTeams) barrier();
+      return state;
     }
   }
   return combine_spaced<kPortableSlots>(level, own.slot, 1, kPortableSlots);

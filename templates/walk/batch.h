@@ -2,6 +2,7 @@
 
 #include "constants.h"
 #include "nibbles.h"
+#include "rare.h"
 #include "rows/parts.h"
 
 // A piece is what a lane loads at once, and a batch is the pieces that it has in flight. All of
@@ -32,10 +33,10 @@ struct PieceShape {
 
 /// Calls body<kStreams>(), which is true for loads that must bypass the caches in this launch,
 /// though not in all.
-template <class G, class Body>
+template <bool kChooses = true, class G, class Body>
 FS_DEVICE void choose_caching(const G& geometry, Body body) {
   using Streams = decltype(G::streams);
-  if constexpr (Streams::kMin != Streams::kMax) {
+  if constexpr (kChooses && Streams::kMin != Streams::kMax) {
     if (geometry.streams != 0) {
       // Between these, LLVM cannot merge the two kinds of load into ordinary ones.
       issue_loads();
@@ -59,16 +60,14 @@ struct Piece {
 
   FS_DEVICE void load(const P& program, const G& geometry, const Place& from,
                       bool is_present = true) {
-    start_load<false>(program, geometry, from, is_present);
+    place = from;
+    present = is_present;
+    if (present) start_load<false>(program, geometry);
     follow_subscripts(program, geometry);
   }
 
   template <bool kStreams>
-  FS_DEVICE void start_load(const P& program, const G& geometry, const Place& from,
-                            bool is_present) {
-    place = from;
-    present = is_present;
-    if (!present) return;
+  FS_DEVICE void start_load(const P& program, const G& geometry) {
     if constexpr (kStreams) {
       typename P::template Loaded<PieceShape<G, kSteps, true>> streamed;
       streamed.load(program, place, geometry.column_step(), geometry.walk_step());
@@ -101,6 +100,17 @@ struct Piece {
     // Other lanes of its window must have read what this replaces.
     if constexpr (P::kReplacesWindows) wave_barrier();
     stored.store(program, place, geometry.column_step(), geometry.walk_step());
+  }
+
+  /// Comes before a load that may be branched over. Without it, LLVM converts a single element in
+  /// that branch, and so waits for it there.
+  FS_DEVICE void clear() {
+    if constexpr (G::kColumns * kSteps == 1 && sizeof loaded % 4 == 0) {
+      WordsOf<decltype(loaded)> words;
+#pragma unroll
+      for (u32& word : words.word) word = any_word();
+      loaded = bit_cast<decltype(loaded)>(words);
+    }
   }
 };
 
@@ -177,25 +187,42 @@ struct Batch {
   At at;
   Piece<P, G, kSteps> pieces[At::kCount == 0 ? 1 : At::kCount];
 
-  /// Loads the pieces of one outer row, each from place_of(its number).
-  template <bool kStreams = false, class PlaceOf>
+  /// Loads the pieces of one outer row, each from place_of(its number). With kChooses, the launch
+  /// decides whether they bypass the caches.
+  template <bool kStreams = false, bool kChooses = false, class PlaceOf>
   FS_DEVICE void load(const P& program, const G& geometry, PlaceOf place_of, int row = 0,
                       bool valid = true) {
     at.row_valid[row] = valid;
+    auto* own = pieces + row * kLoads;
+    // That choice has no branch of the lanes within it. Else LLVM would chain its two sides, and
+    // the second would wait for the loads of the first.
+    const auto start = [&]<int kCount>(int first) FS_INLINE {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) own[first + i].place = place_of(first + i);
+      choose_caching<kChooses>(geometry, [&]<bool kChosen>() FS_INLINE {
+#pragma unroll
+        for (int i = 0; i < kCount; ++i) {
+          own[first + i].template start_load<kStreams || kChosen>(program, geometry);
+        }
+      });
+    };
+    constexpr int kSure = At::kSure < kLoads ? At::kSure : kLoads;
+    if constexpr (kSure > 0) start.template operator()<kSure>(0);
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
-      auto& piece = pieces[row * kLoads + i];
-      piece.present = i < At::kSure || at.wanted(i) < at.end;
+      own[i].present = i < kSure || at.wanted(i) < at.end;
+      if (i < kSure) continue;
       // Finding a place in several runs takes a division, which is worth branching over too.
-      if (G::kOneRun || piece.present)
-        piece.template start_load<kStreams>(program, geometry, place_of(i), piece.present);
+      if constexpr (G::kOneRun) own[i].place = place_of(i);
+      own[i].clear();
+      if (own[i].present) start.template operator()<1>(i);
     }
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) pieces[row * kLoads + i].follow_subscripts(program, geometry);
+    for (int i = 0; i < kLoads; ++i) own[i].follow_subscripts(program, geometry);
   }
 
   /// The same where positions are evenly spaced from `from`.
-  template <bool kStreams = false>
+  template <bool kStreams = false, bool kChooses = false>
   FS_DEVICE void load_run(const P& program, const G& geometry, const Place& from, int row = 0,
                           bool valid = true) {
     const Place step = geometry.walk_step();
@@ -210,17 +237,17 @@ struct Batch {
     const auto place_of = [&](int i) FS_INLINE {
       return kIsEven ? start.moved(distance, i) : origin.moved(step, at.position(i));
     };
-    load<kStreams>(program, geometry, place_of, row, valid);
+    load<kStreams, kChooses>(program, geometry, place_of, row, valid);
   }
 
   /// Positions count from step `start` of the row at `origin`.
-  template <bool kStreams = false>
+  template <bool kStreams = false, bool kChooses = false>
   FS_DEVICE void load_steps(const P& program, const G& geometry, const Place& origin,
                             Position start) {
     if constexpr (G::kOneRun) {
-      load_run<kStreams>(program, geometry, origin.moved(geometry.walk_step(), start));
+      load_run<kStreams, kChooses>(program, geometry, origin.moved(geometry.walk_step(), start));
     } else {
-      load<kStreams>(program, geometry, [&](int i) FS_INLINE {
+      load<kStreams, kChooses>(program, geometry, [&](int i) FS_INLINE {
         return geometry.step_place(origin, start + at.position(i));
       });
     }

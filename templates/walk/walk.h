@@ -58,7 +58,7 @@ struct Walker {
         for (; start < end; start += stride) take_whole<G::kLoads, kStreams>(from, start, visitor);
       });
     }
-    const bool has_tail = decltype(G::is_split)::kMax == 0 ||
+    const bool has_tail = decltype(G::is_split)::kMax == 0 || G::kSharesTail ||
                           (start == geometry.whole && !(is_chunk && start == chunk_end));
     if constexpr (G::kSlots > 0) {
       if (has_tail) take_last_rounds(from, visitor);
@@ -221,7 +221,8 @@ struct Walker {
     // Cleared, or LLVM keeps an absent piece's old values in registers through every outer loop.
     Tail<P, G> tail{};
     Singles<P, G> singles{};
-    tail.at.aim(late * kLaneSteps, spacing(), has_tail ? u32{geometry.tail} : 0);
+    const u32 skipped = G::kSharesTail ? part * span_of(G::kLoads) : 0;
+    tail.at.aim(skipped + late * kLaneSteps, spacing(), has_tail ? u32{geometry.tail} : 0);
     tail.load_steps(program, geometry, from, geometry.whole);
     const u32 round = G::kSingles << bits;
     Position start = part * round;

@@ -3,11 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "tool/emit/source_text.h"
 
 namespace foldsmith {
 namespace {
+
+/// Whether it is a magnitude, or -inf where a mask leaves that out.
+bool is_f32_magnitude(const Expr& map) {
+  if (map.type != DType::kF32) return false;
+  if (map.kind == ExprKind::kSelect) {
+    return is_f32_magnitude(map.operands[1]) && is_f32_magnitude(map.operands[2]);
+  }
+  return map.kind == ExprKind::kAbs || (map.kind == ExprKind::kLiteral && map.real == -HUGE_VAL);
+}
 
 class FoldWriter {
  public:
@@ -27,6 +37,7 @@ class FoldWriter {
       }
     }
     write_state();
+    write_lane_steps();
     write_rare_cases();
     return text_;
   }
@@ -41,6 +52,7 @@ class FoldWriter {
     if (accumulator.reducer == Reducer::kSum && is_plain_byte(accumulator.map)) {
       return fmt::format("ByteSum<{}, {}>", type, is_signed(kernel_.inputs[0].dtype));
     }
+    if (accumulator.reducer == Reducer::kMax && is_f32_magnitude(accumulator.map)) return "Peak";
     return fmt::format(fmt::runtime(info_of(accumulator.reducer).device_type),
                        fmt::arg("type", type), fmt::arg("index", value_type(workload_.index_type)));
   }
@@ -173,10 +185,29 @@ class FoldWriter {
            join_accumulators([&](size_t i) { return absorb(i); }));
   }
 
+  bool has(Reducer reducer) const {
+    return std::ranges::count(workload_.accumulators, reducer, &Accumulator::reducer) > 0;
+  }
+
+  /// What templates/lanes.h may do in place of a tree of merges.
+  void write_lane_steps() {
+    using enum Reducer;
+    if (has(kCustom)) return;
+    append(text_, "  static constexpr bool kMergesByWord = {};\n",
+           each_accumulator("kIsMergedByWord<Reducer{0}>", "", " && "));
+    if (!has(kMoments) && !has(kScaledMoments) && !has(kLogSumExp)) return;
+    append(text_, R"(  static constexpr bool kCombinesInRounds = true;
+  template <class Wave>
+  static FS_DEVICE State across(const Wave& wave, State state) {{
+    return {{{}}};
+  }}
+)",
+           each_accumulator("wave.template combine<Reducer{0}>(state.part{0})", ""));
+  }
+
   void write_rare_cases() {
     const std::vector<int>& words = workload_.scale_words;
-    if (!words.empty() ||
-        std::ranges::count(workload_.accumulators, Reducer::kMoments, &Accumulator::reducer) > 0) {
+    if (!words.empty() || has(Reducer::kMoments)) {
       text_ += "  static constexpr bool kHasRareCases = true;\n";
     }
     const auto count = [&](bool ReducerInfo::* flag) {
@@ -184,8 +215,6 @@ class FoldWriter {
         return info_of(accumulator.reducer).*flag;
       });
     };
-    append(text_, "  static constexpr bool kOnlyAdds = {};\n",
-           count(&ReducerInfo::adds) == std::ssize(workload_.accumulators));
     if (words.empty()) return;
     append(text_, "  static constexpr bool kRescales = {};\n", count(&ReducerInfo::rescales) > 0);
     append(

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "tool/emit/source_text.h"
 
@@ -98,6 +99,7 @@ class GeometryWriter {
     append(source_.text, "  static constexpr u64 kNontemporalInputs = {:#b};\n", walk.nontemporal);
     flag("kMovesBack", walk.moves_back);
     flag("kOneBatch", walk.one_batch);
+    flag("kSharesTail", walk.shares_tail);
     flag("kWholeBatches", walk.whole_batches);
     flag("kWholeVectors",
          !walk.moves_back || traversal_.run_length().is_multiple_of(tiling_.depth));
@@ -202,7 +204,11 @@ class GeometryWriter {
     initializers_.push_back(initializer);
   }
 
+  /// Equal values share one, since only the first few arguments are preloaded.
   std::string parameter(const std::string& name, IntegerType type, const Formula& formula) {
+    const auto [known, is_new] =
+        parameters_.try_emplace({formulas_.add(formula), spelling_of(type)}, name);
+    if (!is_new) return known->second;
     source_.values.push_back({name, type, formula});
     return name;
   }
@@ -303,6 +309,8 @@ class GeometryWriter {
   const IntegerType position_;
   GeometrySource source_;
   std::vector<std::string> initializers_;
+  FormulaTable formulas_;
+  std::map<std::pair<NodeId, std::string_view>, std::string> parameters_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "tool/ir/operation.h"
 #include "tool/lower/magnitudes.h"
@@ -112,6 +113,11 @@ void move_mask_into_map(Accumulator& accumulator) {
   const DType type = accumulator.map.type;
   const std::optional<Expr> neutral = neutral_value(accumulator.reducer, type);
   if (!accumulator.where || !neutral) return;
+  // To count what a mask keeps is to add up the mask, as a mean beside it does.
+  if (accumulator.reducer == Reducer::kSum && accumulator.map == cast({.integer = 1}, type)) {
+    accumulator.map = cast(*std::exchange(accumulator.where, std::nullopt), type);
+    return;
+  }
   accumulator.map = {ExprKind::kSelect, type, {*accumulator.where, accumulator.map, *neutral}};
   accumulator.where.reset();
 }

@@ -89,6 +89,10 @@ Traversal Cover::with_vectors(const Formula& length) const {
   Traversal result = traversal.where(source.walk.extent, source.outer.empty() ? steps.min() : 0,
                                      (steps + (tiling.depth - 1)).max());
   result.walk.extent = steps;
+  if (source.outer.empty()) return result;
+  // Each run has a vector, and fewer singles than vectors. With these bounds, 32 bits find a place.
+  for (const Loop& loop : source.outer) result = result.where(loop.extent, 1, length.max());
+  result.singles = result.singles.within(0, length.max());
   return result;
 }
 

@@ -90,6 +90,7 @@ struct Walk {
   Formula streams;  ///< Whether `nontemporal` applies.
   bool moves_back = false;
   bool one_batch = false;
+  bool shares_tail = false;
   bool whole_batches = false;
   bool two_levels = false;
 };

@@ -107,7 +107,8 @@ class PassPlanner {
       bits = select(gains_from_spreading(rows, more, most / 2 * depth, most * depth), more, bits);
     }
     const Formula fits = both(less(shortest - 1, cover.vectors), less(cover.vectors, longest + 1));
-    cover.traversal = cover.traversal.where(rows, 1, int64_t{planner_.target.typical_units} * 64);
+    cover.traversal = cover.traversal.with_rows_up_to(
+        int64_t{planner_.target.typical_units} * lanes_to_spread(most * depth, many) >> bits.min());
     add_held(cover, cover.name + name, both(both(cover.condition, is_allowed), both(fits, gains)),
              length,
              {.along_bits = bits,
@@ -140,15 +141,29 @@ class PassPlanner {
     const Formula gains = gains_from_spreading(divide_up(cover.vectors, 1 << planner_.block_bits),
                                                planner_.block_bits, cover.tiling.depth, usual);
     const int64_t most = int64_t{planner_.target.typical_units} * 2 * kThreadsPerUnit;
-    planner_.add(cover.name + "_spread", both(cover.condition, gains),
-                 cover.with_vectors(cover.vectors.within(0, most)),
-                 {.along_bits = planner_.block_bits, .depth = cover.tiling.depth}, Reach::kShared);
+    const Formula vectors = cover.vectors.within(0, most);
+    Function function =
+        planner_.held(cover.name + "_spread", cover.with_vectors(vectors),
+                      {.along_bits = planner_.block_bits, .depth = cover.tiling.depth});
+    function.form = Form::kWalkRows;
+    function.walk.sure_loads = 0;
+    function.walk.shares_tail = true;
+    const Formula parts = max(divide_up(vectors, 1 << planner_.block_bits), 1);
+    function.split = {.is_split = less(1, parts), .parts = parts, .walk_parts = parts};
+    planner_.add_variant(both(cover.condition, gains), std::move(function));
   }
 
   void add_growing_teams() {
     const int base = planner_.block_bits;
     if (planner_.work.levels == 0 || by_columns_ || is_lean_) return add_teams(base, base);
-    const bool has_fixed_teams = !portable_ && !cover_.vectors.is_constant();
+    const bool has_fixed_teams = !cover_.vectors.is_constant();
+    if (portable_ && has_fixed_teams) {
+      // Each lane of the largest team has its place in LDS, so a function serves just two sizes.
+      add_teams(base, fs::kPortableShortTeamBits + 1);
+      add_teams(kUsualBlockBits, kUsualBlockBits, true);
+      add_teams(kLargestBlockBits, kLargestBlockBits, true);
+      return add_teams(kLargestBlockBits - 1, kLargestBlockBits - 1);
+    }
     int bits = has_fixed_teams ? std::max(kMostBitsAtLaunch, window_bits_) : base;
     add_teams(base, bits);
     // One function serves the largest sizes, if their fewer registers cost it nothing.
@@ -207,7 +222,8 @@ class PassPlanner {
       tiling.is_one_team = true;
       tiling.block_bits = static_cast<int>(tiling.along_bits.max());
       // Each row fills more than half of its team's loads, or a smaller team would have it.
-      return add_held(cover_, name + "_large", condition, length, tiling, tiling.loads / 2);
+      name += team_bits == kUsualBlockBits ? "_medium" : "_large";
+      return add_held(cover_, name, condition, length, tiling, tiling.loads / 2);
     }
     if (is_one_team) tiling.block_bits = static_cast<int>(tiling.along_bits.max());
     if (!is_first) name += fmt::format("_{}", 1 << tiling.along_bits.max());

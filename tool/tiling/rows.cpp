@@ -22,6 +22,9 @@ constexpr int kTinyDepth = 4;
 constexpr int kFewRows = 64;
 constexpr int kShortestDecoded = 2048;
 constexpr int kLongestDecoded = 16384;
+constexpr int kDecodedElements = kLongestDecoded >> kLargestBlockBits;  // Of a lane.
+constexpr int kLeastCostToSpread = 6;
+constexpr int64_t kShortestSpread = 1024;
 
 /// The fewest lanes that cover a row in `loads` each, but no fewer than read a cache line.
 Formula lanes_for(const Formula& vectors, int loads, int most_bits) {
@@ -48,8 +51,9 @@ class RowPlanner {
     const bool is_general = !length_.is_constant();
     const bool has_many = !is_general || rows_.max() > planner_.target.typical_units / 2;
     if (is_general) add_tiny_rows(has_many);
+    const bool is_decoded = add_decoded_rows();
     if (has_many) add_wave_rows();
-    add_workgroup_rows();
+    add_workgroup_rows(is_decoded);
   }
 
  private:
@@ -168,29 +172,40 @@ class RowPlanner {
     shortest_ = std::max(before, least_for_workgroup);
   }
 
-  /// Adds a workgroup large enough to load a decoded row at once, and returns whether it does.
+  /// Adds workgroups large enough to load a decoded row at once, and returns whether they leave no
+  /// row that is worth splitting. Where elements are costly, shorter rows gain from that too.
   bool add_decoded_rows() {
+    const bool is_costly = planner_.work.cost >= kLeastCostToSpread;
     const int64_t usual = int64_t{loads_} * depth_ << planner_.block_bits;
-    const int64_t least = std::max({usual + 1, int64_t{kShortestDecoded}, left().min()});
+    const int64_t least = std::max(
+        is_costly ? kShortestSpread : std::max<int64_t>(usual + 1, kShortestDecoded), left().min());
     // One vector of any length is no decoding step.
     const bool is_vector = rows_.is(1) && length_.max() > kLongestDecoded;
+    const int most_rows = std::max(planner_.target.typical_units, kFewRows);
+    const Formula is_few = less(rows_, most_rows + 1);
     if (least > std::min<int64_t>(length_.max(), kLongestDecoded) || is_vector ||
-        !allows_large_workgroups() || few_rows_.is(0)) {
+        !allows_large_workgroups() || is_few.is(0)) {
       return false;
     }
-    const Traversal bounded = traversal_.where(length_, least, kLongestDecoded);
-    const Formula vectors = divide_up(bounded.walk.extent, depth_).max();
-    const Formula bits = min(ceil_log2(divide_up(vectors, loads_)), log2_of(kThreadsPerUnit));
-    const auto loads = static_cast<int>(divide_up(vectors, power_of_two(bits)).max());
+    const Traversal bounded = traversal_.where(length_, least, kLongestDecoded)
+                                  .with_rows_up_to(most_rows)
+                                  .flattened(depth_);
+    const Formula vectors = bounded.walk.extent / depth_;
+    const Formula most_bits =
+        min(ceil_log2(divide_up(vectors.max(), kDecodedElements / depth_)), kLargestBlockBits);
+    const auto loads = static_cast<int>(divide_up(vectors.max(), power_of_two(most_bits)).max());
     if (loads > std::max(planner_.budget.most_loads({.depth = depth_}), loads_)) return false;
+    const Formula bits = max(ceil_log2(divide_up(vectors, loads)), planner_.wave_bits);
     const Formula is_in_range = both(less(least - 1, left()), less(left(), kLongestDecoded + 1));
-    planner_.add("few_rows", both(few_rows_, is_in_range), bounded,
-                 {.along_bits = bits,
-                  .depth = depth_,
-                  .loads = loads,
-                  .block_bits = static_cast<int>(bits.max())},
-                 Reach::kOneBatch);
-    return true;
+    const Formula condition = both(is_few, is_in_range);
+    if (!planner_.can_reach(condition)) return false;
+    planner_.add_variant(condition, planner_.held("few_rows", bounded,
+                                                  {.along_bits = bits,
+                                                   .depth = depth_,
+                                                   .loads = loads,
+                                                   .block_bits = static_cast<int>(bits.max()),
+                                                   .is_one_team = true}));
+    return length_.max() <= kLongestDecoded;
   }
 
   /// With one to four rows for each CU, a workgroup's rows would be split to fill the device with
@@ -212,9 +227,8 @@ class RowPlanner {
         Reach::kWhole);
   }
 
-  void add_workgroup_rows() {
+  void add_workgroup_rows(bool is_decoded) {
     if (!has_lengths_up_to(kUnbounded)) return;
-    const bool is_decoded = add_decoded_rows() && length_.max() <= kLongestDecoded;
     if (!is_decoded) add_large_workgroups();
     add("workgroup_per_row", 1, up_to(kUnbounded), planner_.block_bits,
         is_decoded ? Reach::kWhole : Reach::kShared);

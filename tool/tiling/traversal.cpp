@@ -52,6 +52,14 @@ Traversal Traversal::where(const Formula& extent, int64_t least, int64_t most) c
   return result;
 }
 
+Traversal Traversal::with_rows_up_to(int64_t most) const {
+  Traversal result = *this;
+  for (const auto* loops : {&lines, &results}) {
+    for (const Loop& loop : *loops) result = result.where(loop.extent, 1, most);
+  }
+  return result;
+}
+
 Traversal Traversal::flattened(int depth) const {
   Traversal result = *this;
   result.singles = outer_count() * (walk.extent % depth);

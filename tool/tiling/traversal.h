@@ -41,6 +41,9 @@ struct Traversal {
   /// The same where `extent` lies in [least, most], which bounds the strides that are made of it.
   Traversal where(const Formula& extent, int64_t least, int64_t most) const;
 
+  /// The same where there are no more rows than that.
+  Traversal with_rows_up_to(int64_t most) const;
+
   /// The same with no outer runs. `walk` counts the steps of all runs that fill vectors of `depth`,
   /// and `singles` the rest.
   Traversal flattened(int depth) const;

@@ -115,7 +115,9 @@ TEST(Planner, GivesEachDecodedRowAWorkgroupAndOneBatch) {
           const Tiling& tiling = launch.first().tiling;
           EXPECT_EQ(launch.variant().launches.size(), 1U) << target << length;
           EXPECT_EQ(launch.workgroups(), rows) << target << length;
-          EXPECT_GE(launch.first().tiles.block * tiling.loads * tiling.depth, length) << target;
+          EXPECT_GE(tiling.loads * tiling.depth << launch.at(tiling.along_bits),
+                    length - launch.at(launch.first().traversal.singles))
+              << target;
         }
       }
     }

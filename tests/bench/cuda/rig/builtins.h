@@ -52,6 +52,11 @@ template <class T>
 FS_DEVICE T opaque(T value) {
   return value;
 }
+template <int kTag>
+FS_DEVICE i64 opaque_scalar(i64 value) {
+  return value;
+}
+FS_DEVICE u32 any_word() { return 0; }
 FS_DEVICE bool in_any_lane(bool condition) { return __any_sync(__activemask(), condition); }
 FS_DEVICE u32 read_lane(u32 value, u32 lane) { return __shfl_sync(~0U, value, lane); }
 FS_DEVICE auto lanes_where(bool condition) { return __ballot_sync(~0U, condition); }
@@ -59,6 +64,11 @@ FS_DEVICE auto lanes_where(bool condition) { return __ballot_sync(~0U, condition
 template <u32 kBit, bool kLastLaneOnly>
 FS_DEVICE u32 from_lower_lane(u32 value) {
   return __shfl_xor_sync(0xffffffffU, value, 1 << kBit);
+}
+
+template <u32 kBit, bool kLastLaneOnly>
+FS_DEVICE u32 unpinned_from_lower_lane(u32 value) {
+  return from_lower_lane<kBit, kLastLaneOnly>(value);
 }
 
 template <u32 kBit>
@@ -160,9 +170,9 @@ FS_DEVICE void add_pair(f32& first, f32& second, f32 to_first, f32 to_second) {
   second += to_second;
 }
 
-FS_DEVICE void add_squares(f32& first, f32& second, f32 for_first, f32 for_second) {
-  first = ::fmaf(for_first, for_first, first);
-  second = ::fmaf(for_second, for_second, second);
+FS_DEVICE void add_products(f32& first, f32& second, const f32* a, const f32* b) {
+  first = ::fmaf(a[0], b[0], first);
+  second = ::fmaf(a[1], b[1], second);
 }
 
 FS_DEVICE u32 add_bytes(u32 total, u32 word) { return __dp4a(word, 0x01010101U, total); }
@@ -177,6 +187,7 @@ FS_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 FS_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 FS_DEVICE int bit_width(u64 nonzero) { return 64 - __clzll(static_cast<i64>(nonzero)); }
+FS_DEVICE int lowest_bit(u64 nonzero) { return __ffsll(static_cast<i64>(nonzero)) - 1; }
 
 FS_DEVICE f32 from_half_bits(u16 bits) { return __half2float(__ushort_as_half(bits)); }
 FS_DEVICE u32 multiply_halves(u32 pair, f32 factor) {
@@ -186,6 +197,7 @@ FS_DEVICE u16 to_half_bits(f32 value) { return __half_as_ushort(__float2half_rn(
 
 FS_DEVICE f32 quick_reciprocal(f32 x) { return __fdividef(1, x); }
 FS_DEVICE f32 quick_exp2(f32 x) { return ::exp2f(x); }
+FS_DEVICE f32 quick_log2(f32 x) { return ::log2f(x); }
 
 FS_DEVICE f32 sqrt_of_moderate(f32 x) { return ::sqrtf(x); }
 FS_DEVICE f64 sqrt_of_moderate(f64 x) { return ::sqrt(x); }
@@ -205,6 +217,7 @@ FS_DEVICE f32 fma(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
 FS_DEVICE f64 fma(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
 FS_DEVICE f32 pow(f32 x, f32 y) { return ::powf(x, y); }
 FS_DEVICE f64 pow(f64 x, f64 y) { return ::pow(x, y); }
+FS_DEVICE f64 log1p(f64 x) { return ::log1p(x); }
 
 FS_DEVICE f32 exp_of_f32(f32 x) { return ::expf(x); }
 
@@ -223,7 +236,6 @@ FS_FUNCTION(exp2, exp2)
 FS_FUNCTION(log, log)
 FS_FUNCTION(log2, log2)
 FS_FUNCTION(expm1, expm1)
-FS_FUNCTION(log1p, log1p)
 FS_FUNCTION(tanh, tanh)
 FS_FUNCTION(erf, erf)
 FS_FUNCTION(sin, sin)

@@ -48,12 +48,13 @@ struct WaveTeam {
       typename R::State earlier[kCount];
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        earlier[i] = with_words_of(states[i], reduction.identity(), [&](u32 word, u32 none) FS_INLINE {
-          if constexpr (!kAreNeighbours) return from_place_before(word, 1U << kBit, none);
-          const u32 moved = unpinned_from_earlier_lane<kBit>(word, none);
-          if constexpr (kFuses) return moved;
-          return choose(Along::kMin >= 4 || place >= 1U << kBit, pin(moved), none);
-        });
+        earlier[i] =
+            with_words_of(states[i], reduction.identity(), [&](u32 word, u32 none) FS_INLINE {
+              if constexpr (!kAreNeighbours) return from_place_before(word, 1U << kBit, none);
+              const u32 moved = unpinned_from_earlier_lane<kBit>(word, none);
+              if constexpr (kFuses) return moved;
+              return choose(Along::kMin >= 4 || place >= 1U << kBit, pin(moved), none);
+            });
       }
 #pragma unroll
       for (int i = 0; i < kCount; ++i) states[i] = reduction.combine(earlier[i], states[i]);
@@ -87,8 +88,8 @@ struct WaveTeam {
   }
 };
 
-/// Takes each lane's kCount states in `totals`. Leaves those of its team's lanes in this wave there,
-/// and those of the lanes before it in `before`.
+/// Takes each lane's kCount states in `totals`. Leaves those of its team's lanes in this wave
+/// there, and those of the lanes before it in `before`.
 template <int kCount, class R, class G>
 FS_DEVICE void find_prefixes_in_wave(const R& reduction, const G& geometry,
                                      typename R::State* totals, typename R::State* before) {
@@ -121,7 +122,8 @@ FS_DEVICE void find_prefixes_of_waves(const R& reduction, const G& geometry, con
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const auto through = [&](u32 share) FS_INLINE {
-        return with_each_word(totals[i], [&](u32 word) FS_INLINE { return read_lane(word, share); });
+        return with_each_word(totals[i],
+                              [&](u32 word) FS_INLINE { return read_lane(word, share); });
       };
       before[i] = state_if(wave > 0, through((wave - 1) & (shares - 1)), reduction.identity());
       totals[i] = through(shares - 1);

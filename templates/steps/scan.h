@@ -70,7 +70,7 @@ class BatchScan {
   static constexpr int kLength = B::At::kCount * kSteps / kRuns;
   static constexpr bool kHasTeams = decltype(G::along_bits)::kMax > 0;
   static constexpr bool kCrossesWaves =
-      kHasTeams && G::kMaxTeamEnd > kWaveBits && kSteps == G::kDepth;
+      kHasTeams && G::kMaxTeamEnd > kWaveBits&& kSteps == G::kDepth;
 
   // Where element i of a run is.
   static FS_DEVICE int piece_of(int run, int i) { return run / G::kColumns + i / kSteps; }
@@ -115,10 +115,12 @@ class BatchScan {
   State running_[kAllRuns][kLength];
 };
 
-/// BatchScan::run(). The whole workgroup must call this together, unless its teams lie within waves.
+/// BatchScan::run(). The whole workgroup must call this together, unless its teams lie within
+/// waves.
 template <int kLevel, class P, class G, class B, class State>
 FS_DEVICE void scan_batch(const P& program, const G& geometry, const Lane<G>& lane,
-                          const typename P::Row* rows, B& batch, const State* start, State* totals) {
+                          const typename P::Row* rows, B& batch, const State* start,
+                          State* totals) {
   if constexpr (B::At::kCount > 0) {
     BatchScan<kLevel, P, G, B>(program, geometry).run(lane, rows, batch, start, totals);
   }
@@ -197,8 +199,8 @@ struct Scanning {
       State totals[G::kColumns];
 #pragma unroll
       for (int i = 0; i < G::kColumns; ++i) {
-        start[i] = G::kTwoLevels ? scan.combine(carried.earlier[i], carried.recent[i])
-                                 : carried.recent[i];
+        start[i] =
+            G::kTwoLevels ? scan.combine(carried.earlier[i], carried.recent[i]) : carried.recent[i];
       }
       scan_batch<kLevel, P>(scan, geometry, lane, group.rows, batch, start, totals);
 #pragma unroll

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "tool/reference/evaluate.h"
@@ -90,7 +91,7 @@ std::vector<Number> moved(DType type, const FieldEstimates& field, int direction
 }  // namespace
 
 CustomReducer::CustomReducer(const Stage& stage, std::span<const Number> scalars)
-    : scalars_(scalars) {
+    : stage_(stage), scalars_(scalars) {
   for (const StateField& field : stage.state) {
     fields_.push_back(
         {&field, in_f64(field.combine), is_float(field.dtype) ? path_rounding(field.combine) : 0});
@@ -196,6 +197,39 @@ States CustomReducer::reduce(States states, size_t rows, size_t count) const {
   return states;
 }
 
+/// State i of each row is at i * rows + row. Pairs are merged and scanned, which gives the odd
+/// places.
+States CustomReducer::accumulate(States states, size_t rows) const {
+  const size_t count = count_of(states) / rows;
+  if (count < 2) return states;
+  const auto alternate = [&](size_t first, size_t taken) {
+    return gather(states, taken * rows,
+                  [=](size_t i) { return (i / rows * 2 + first) * rows + i % rows; });
+  };
+  const size_t pairs = count / 2;
+  const size_t later_evens = (count - 1) / 2;
+  const States odd = accumulate(combine(alternate(0, pairs), alternate(1, pairs)), rows);
+  States all = alternate(0, 1);
+  append(all, combine(gather(odd, later_evens * rows, std::identity()), alternate(2, later_evens)));
+  append(all, odd);
+  return gather(all, count * rows, [=](size_t i) {
+    const size_t step = i / rows;
+    return (step / 2 + step % 2 * (count - pairs)) * rows + i % rows;
+  });
+}
+
+States CustomReducer::scan(const States& states, size_t count) const {
+  const size_t size = count_of(states);
+  if (size == 0) return states;
+  const size_t rows = size / count;
+  const auto turned = [&](size_t step) { return stage_.reverse ? count - 1 - step : step; };
+  States running = identities(stage_.exclusive ? rows : 0);
+  append(running, accumulate(gather(states, size,
+                                    [&](size_t i) { return i % rows * count + turned(i / rows); }),
+                             rows));
+  return gather(running, size, [&](size_t i) { return turned(i % count) * rows + i / count; });
+}
+
 Range CustomReducer::range(const States& states, size_t field, size_t position) const {
   const DType type = fields_[field].spec->dtype;
   const Number value = states[field].values[position];
@@ -251,7 +285,7 @@ std::optional<std::string> CustomReducer::find_broken_law(const States& singles)
   }
   const States ab = combine(a, b);
   const States ba = combine(b, a);
-  if (const auto i = first_difference(ab, ba)) {
+  if (const auto i = stage_.scans() ? std::nullopt : first_difference(ab, ba)) {
     return fmt::format(
         "the combine is not commutative: {} and {} give {}, but {} the other way round",
         describe(a, *i), describe(b, *i), describe(ab, *i), describe(ba, *i));

@@ -37,11 +37,14 @@ class CustomReducer {
   /// Reduces each of `rows` runs of `count` states to one.
   States reduce(States states, size_t rows, size_t count) const;
 
+  /// Replaces each state by the stage's running one, within runs of `count`.
+  States scan(const States& states, size_t count) const;
+
   /// What a kernel may give for a field.
   Range range(const States& states, size_t field, size_t position) const;
 
   /// An example, made from these states of single elements, in which the identity is not one or
-  /// the combine is not commutative or not associative.
+  /// the combine is not associative, or a fold's is not commutative.
   std::optional<std::string> find_broken_law(const States& singles) const;
 
  private:
@@ -52,12 +55,14 @@ class CustomReducer {
   };
 
   States identities(size_t count) const;
+  States accumulate(States states, size_t rows) const;
   States combine(States left, States right) const;
   std::vector<Number> evaluate_field(const Field& field, const States& left,
                                      const States& right) const;
   std::optional<size_t> first_difference(const States& a, const States& b) const;
   std::string describe(const States& states, size_t position) const;
 
+  const Stage& stage_;
   std::vector<Field> fields_;
   std::span<const Number> scalars_;
 };

@@ -90,7 +90,81 @@ Range reduce_doubtful(const Stage& stage, const Terms& terms, const Terms& kept)
   return bound_reduction(stage, some.terms());
 }
 
+/// Replaces each of the row's entries by running(), before or after take(its place, the entry).
+template <typename Take, typename Running>
+void run_in_order(const Stage& scan, std::span<Range> results, Take take, Running running) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const size_t place = scan.reverse ? results.size() - 1 - i : i;
+    const Range entry = results[place];
+    if (!scan.exclusive) take(place, entry);
+    results[place] = running();
+    if (scan.exclusive) take(place, entry);
+  }
+}
+
+/// A scan's terms, one at a time.
+class RunningOp {
+ public:
+  RunningOp(const Stage& stage, bool portable, double eps)
+      : stage_(stage),
+        portable_(portable),
+        neutral_(neutral_term(stage)),
+        bound_(running_bound(stage, eps)) {}
+
+  /// `is_sure` is false where rounding decides whether `where` keeps it.
+  void take(size_t place, Range term, bool is_sure) {
+    const DType type = stage_.acc_dtype;
+    if (!is_sure && neutral_) term = hull(type, term, Range::only(*neutral_));
+    is_unknown_ = is_unknown_ || term.or_nan || (!is_sure && !neutral_);
+    places_ = hull(DType::kI64, places_.value_or(Range::only({place})), Range::only({place}));
+    has_sure_term_ = has_sure_term_ || is_sure;
+    if (portable_ && is_float(type) && (stage_.op == Op::kMin || stage_.op == Op::kMax)) {
+      const ExprKind kind = stage_.op == Op::kMin ? ExprKind::kMin : ExprKind::kMax;
+      promised_ = apply(kind, type, promised_.value_or(term), term);
+    }
+    const std::span low(&term.low, 1);
+    bound_.add({low, term.is_single() ? low : std::span(&term.high, 1)}, place);
+  }
+
+  Range result() const {
+    if (!places_ && selects(stage_.op))
+      return Range::only(neutral_.value_or(Number::of_integer(-1)));
+    if (!is_unknown_) return promised_ ? *promised_ : bound_.result();
+    if (!is_arg_op(stage_.op) || !places_) return Range::anything(stage_.result_type);
+    return {has_sure_term_ ? places_->low : Number::of_integer(-1), places_->high};
+  }
+
+ private:
+  const Stage& stage_;
+  const bool portable_;
+  const std::optional<Number> neutral_;
+  const RunningBound bound_;
+  std::optional<Range> places_;    ///< Of the terms so far.
+  std::optional<Range> promised_;  ///< A portable extreme, whose zeros have a sign.
+  bool has_sure_term_ = false;
+  bool is_unknown_ = false;
+};
+
 }  // namespace
+
+void scan_row(const Stage& stage, bool portable, const Terms& kept, double eps,
+              std::span<Range> row) {
+  RunningOp op(stage, portable, eps);
+  const auto take = [&](size_t i, const Range& term) {
+    if (stage.where && kept.high[i].bits == 0) return;
+    op.take(i, term, !stage.where || kept.low[i].bits != 0);
+  };
+  run_in_order(stage, row, take, [&] { return op.result(); });
+}
+
+void count_running(const Stage& stage, const Terms& kept, std::span<Range> counts) {
+  Range count{};
+  const auto take = [&](size_t i, const Range&) {
+    count.low.bits += stage.where ? kept.low[i].bits : 1;
+    count.high.bits += stage.where ? kept.high[i].bits : 1;
+  };
+  run_in_order(stage, counts, take, [&] { return count; });
+}
 
 Range count_kept(const Terms& kept) {
   const auto count = [](std::span<const Number> bools) {

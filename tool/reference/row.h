@@ -14,4 +14,11 @@ Range count_kept(const Terms& kept);
 Range reduce_row(const Stage& stage, bool portable, const Terms& terms, const Terms& kept,
                  double eps = 0);
 
+/// The same for a scan. It replaces each of the row's terms by the result at that element.
+void scan_row(const Stage& stage, bool portable, const Terms& kept, double eps,
+              std::span<Range> row);
+
+/// How many elements a scan may have taken at each of a row's. `kept` is empty if it takes all.
+void count_running(const Stage& stage, const Terms& kept, std::span<Range> counts);
+
 }  // namespace foldsmith

@@ -3,6 +3,7 @@
 #include "steps/fold.h"
 #include "steps/portable.h"
 #include "steps/results.h"
+#include "steps/scan.h"
 #include "steps/store.h"
 #include "walk/walk.h"
 
@@ -15,12 +16,19 @@ template <class P, class G>
 struct Storing {
   const P& program;
   const G& geometry;
-  const typename P::Row* rows;
+  const Group<P, G>& group;
 
   template <class B>
   FS_DEVICE void visit(B& batch) const {
-    store_batch(program, geometry, rows, batch);
+    if (group.is_live()) store_batch(program, geometry, group.rows, batch);
   }
+  FS_DEVICE void end_batch() const {}
+};
+
+/// The visitor of a walk that only finds the totals of scans.
+struct Passing {
+  template <class B>
+  FS_DEVICE void visit(B& /*batch*/) const {}
   FS_DEVICE void end_batch() const {}
 };
 
@@ -38,22 +46,31 @@ struct Part {
   FS_DEVICE bool run_folds() const {
     start();
     return for_each_level(program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
-      typename Level::State states[G::kColumns];
-      collect<kLevel>(level, states);
-      share_in_team<G::kColumns>(level, geometry, lane, states);
-      if (post_parts<G::kColumns, kLevel, Level>(geometry, group.first, number, states,
-                                                 group.is_live() && lane.along == 0)) {
-        return false;
+      if constexpr ((P::kFoldLevels >> kLevel & 1) == 0) {
+        if constexpr (may_post<kLevel>()) {
+          if (!geometry.is_split || geometry.pass != kLevel) return true;
+          const Passing passing;
+          walk<kLevel>(passing);
+          return false;
+        }
+      } else {
+        typename Level::State states[G::kColumns];
+        collect<kLevel>(level, states);
+        share_in_team<G::kColumns>(level, geometry, lane, states);
+        if (post_parts<G::kColumns, kLevel, Level>(geometry, group.first, number, states,
+                                                   group.is_live() && lane.along == 0)) {
+          return false;
+        }
+        group.template finish<kLevel>(level, states);
       }
-      group.template finish<kLevel>(level, states);
       return true;
     });
   }
 
   FS_DEVICE void store_elements() const {
     if constexpr (P::kStoresElements) {
-      const Storing<P, G> storing{program, geometry, group.rows};
-      if (group.is_live()) walk_row(program, geometry, lane, group.origin, number, storing);
+      const Storing<P, G> storing{program, geometry, group};
+      if (P::kScanLevels != 0 || group.is_live()) walk<P::kLevels>(storing);
     }
   }
 
@@ -75,6 +92,28 @@ struct Part {
   }
 
  private:
+  template <int kPass>
+  static constexpr FS_DEVICE bool may_post() {
+    using Pass = decltype(G::pass);
+    return decltype(G::is_split)::kMax > 0 && Pass::kMin <= kPass && kPass <= Pass::kMax;
+  }
+
+  /// Runs the scans that the pass reads on each batch before it is visited. Its own scans are only
+  /// for later passes, which need their totals if the row is split.
+  template <int kPass, class Visitor>
+  FS_DEVICE void walk(Visitor& visitor) const {
+    constexpr u32 kScans =
+        P::kScansRead[kPass] | (may_post<kPass>() ? P::kScanLevels & 1U << kPass : 0);
+    if constexpr (kScans == 0) {
+      walk_row(program, geometry, lane, group.origin, number, visitor);
+    } else {
+      Scanning<kScans, kPass, P, G, Visitor> scanning(program, geometry, lane, group, number,
+                                                      visitor);
+      walk_in_order(program, geometry, lane, group.origin, number, scanning);
+      scanning.post_totals();
+    }
+  }
+
   FS_DEVICE void start() const {
     group.load_rows(program, geometry);
     group.start(program);
@@ -100,7 +139,7 @@ struct Part {
     } else {
       Accumulators<Level, G> chains(level);
       Folding<kLevel, Level, G> folding{level, geometry, group.rows, chains};
-      walk_row(program, geometry, lane, group.origin, number, folding);
+      walk<kLevel>(folding);
       const auto* totals = chains.totals(level);
 #pragma unroll
       for (int i = 0; i < G::kColumns; ++i) states[i] = totals[i];

@@ -83,7 +83,7 @@ struct InSegment : G {
     const Output wanted = ((spot.strip << geometry.low_bits) + low) * G::kColumns;
     column = min<Output>(wanted, geometry.width - G::kColumns);
     is_live = has_work && wanted == column;
-    const Position length = is_live ? span.length() : 0;
+    const Position length = has_work ? span.length() : 0;
     const u32 batch_bits = __builtin_ctz(G::kLoads) + along_bits;
     const Position vectors = length / G::kDepth;
     whole = (vectors >> batch_bits << batch_bits) * G::kDepth;

@@ -56,7 +56,11 @@ template <class P>
 concept StagedProgram = requires(const P& program, typename P::Row row, typename P::Place at) {
   P::kLevels;
   P::kLastPass;
-  P::kWindow;  // The elements of a window; see steps/store.h.
+  P::kWindow;      // The elements of a window; see steps/store.h.
+  P::kFoldLevels;  // A bit for each level that has folds,
+  P::kScanLevels;  // and for each that has a Scan<i>; see steps/scan.h.
+  P::kScansRead;   // For each pass, the levels whose scans it reads.
+  P::kReverses;    // Its scans start from the end of a row.
   P::kStoresElements;
   P::kAliasesResults;   // A per-row output may be given the pointer of an input.
   P::kOneTrip;          // It has one level, and only the lane that stores them needs its results.

@@ -10,6 +10,7 @@ from typing import TypeVar
 import beside_triton
 import fusion
 import layer
+import scans
 import segments
 import sweep
 import sweep_report
@@ -38,6 +39,7 @@ SIMULATED = {
     "top-k": top_k.run,
     "fusion": fusion.run,
     "segments": segments.run,
+    "scans": scans.run,
 }
 # The page gets only their table of targets. The command prints the others too.
 BRIEF = ("recipes", "top-k", "segments")

@@ -65,10 +65,10 @@ def recipe_text(recipe: str) -> str:
 
 
 def is_plain(keys: Any) -> bool:
-    """Whether it has one set of axes, and no subscripts."""
-    outputs = keys["outputs"].values()
+    """Whether it has one set of axes, and no subscripts or scans."""
+    outputs = keys.get("outputs", {"out": keys}).values()
     texts = [value for output in outputs for value in output.values() if isinstance(value, str)]
-    has_own_axes = any(output.keys() & {"axes", "along", "at"} for output in outputs)
+    has_own_axes = any(output.keys() & {"axes", "along", "at", "scan"} for output in outputs)
     return not has_own_axes and "[" not in "".join(texts)
 
 

@@ -124,7 +124,10 @@ class Bench:
         return self.checked("Triton's", run)
 
     def run_rocprim(self, peer: Peer) -> Run:
-        library, function = peer.library_for(self.device.target), f"rocprim_cumsum_{self.case.dtype}"
+        library, function = (
+            peer.library_for(self.device.target),
+            f"rocprim_cumsum_{self.case.dtype}",
+        )
         run = launch_peer(self.device, library, function, self.x, self.out, self.case.shape)
         return self.checked("rocPRIM's", run)
 

@@ -304,13 +304,18 @@ def run_peer(
     shape: tuple[int, int],
     dtype: DTypeLike,
 ) -> tuple[Run, Array]:
+    output = device.allocate(shape[0] * np.dtype(dtype).itemsize)
+    run = launch_peer(device, library, function, source, output, shape)
+    return run, device.download(output, shape[0], dtype)
+
+
+def launch_peer(
+    device: Device, library: Path, function: str, source: int, output: int, shape: tuple[int, int]
+) -> Run:
     """Calls a function of tests/peer/rocprim_peer.h on an input of rows."""
-    reduce = ctypes.CDLL(str(library))[function]
-    rows, length = shape
-    output = device.allocate(rows * np.dtype(dtype).itemsize)
-    problem = (c_void_p(source), c_void_p(output), c_size_t(rows), c_size_t(length))
+    call = ctypes.CDLL(str(library))[function]
+    problem = (c_void_p(source), c_void_p(output), *map(c_size_t, shape))
     temporary_bytes = c_size_t()
-    device.check(reduce(*problem, None, byref(temporary_bytes)))
+    device.check(call(*problem, None, byref(temporary_bytes)))
     temporary = c_void_p(device.allocate(temporary_bytes.value))
-    run = device.record(lambda: device.check(reduce(*problem, temporary, byref(temporary_bytes))))
-    return run, device.download(output, rows, dtype)
+    return device.record(lambda: device.check(call(*problem, temporary, byref(temporary_bytes))))

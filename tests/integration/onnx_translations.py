@@ -120,6 +120,14 @@ def arg_extreme(node: Node, op: str) -> Translation:
     return [step], ["y"]
 
 
+def cumulative(node: Node, op: str) -> Translation:
+    x, axis = node.inputs
+    flags = {key: bool(node.attributes.get(key)) for key in ("exclusive", "reverse")}
+    step = over(x, [axis.item()])
+    step.give("y", scan=op, **flags, out_dtype=x.dtype.name)
+    return [step], ["y"]
+
+
 def global_pool(node: Node, op: str) -> Translation:
     step = over(node.inputs[0], range(2, node.inputs[0].ndim))
     step.give("y", op=op)
@@ -314,6 +322,7 @@ TRANSLATORS: dict[str, Callable[[Node], Translation]] = {
     "ArgMax": partial(arg_extreme, op="max"),
     "ArgMin": partial(arg_extreme, op="min"),
     "BatchNormalization": batch_normalization,
+    "CumSum": partial(cumulative, op="sum"),
     "DequantizeLinear": dequantize,
     "DynamicQuantizeLinear": dynamic_quantize,
     "GlobalAveragePool": partial(global_pool, op="mean"),

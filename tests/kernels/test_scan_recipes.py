@@ -65,8 +65,12 @@ class ScanRecipes(Recipes):
                 block_expert += [number] * -(-len(own) // 64)
             assert results["total"] == 64 * len(block_expert)
             np.testing.assert_array_equal(results["row"], row)
-            np.testing.assert_array_equal(results["sorted"][row[row >= 0]], np.flatnonzero(row >= 0))
-            np.testing.assert_array_equal(results["block_expert"][: len(block_expert)], block_expert)
+            np.testing.assert_array_equal(
+                results["sorted"][row[row >= 0]], np.flatnonzero(row >= 0)
+            )
+            np.testing.assert_array_equal(
+                results["block_expert"][: len(block_expert)], block_expert
+            )
 
     def check_dropout_add_rms_norm(self):
         x, residual, w = self.draw(5, 1004), self.draw(5, 1004), self.draw(1004)

@@ -13,7 +13,10 @@ def philox(counter, key):
     a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
     for i in range(10):
         first, second = (np.uint64((k + i * w) % 2**32) for k, w in zip(key, WEYL, strict=True))
-        (a_high, a_low), (c_high, c_low) = divmod(a * 0xD2511F53, 2**32), divmod(c * 0xCD9E8D57, 2**32)
+        (a_high, a_low), (c_high, c_low) = (
+            divmod(a * 0xD2511F53, 2**32),
+            divmod(c * 0xCD9E8D57, 2**32),
+        )
         a, b, c, d = c_high ^ b ^ first, c_low, a_high ^ d ^ second, a_low
     return a, b, c, d
 
@@ -25,7 +28,9 @@ def fractions(seed, counters):
     """As docs/expressions.md defines random()."""
     counters = counters.astype(np.uint64)
     high, low = divmod(counters // 4, 2**32)
-    words = np.choose((counters % 4).astype(int), philox((low, high, 0, 0), divmod(seed, 2**32)[::-1]))
+    words = np.choose(
+        (counters % 4).astype(int), philox((low, high, 0, 0), divmod(seed, 2**32)[::-1])
+    )
     return ((words >> 9) + 0.5) / 2**23
 
 
@@ -129,7 +134,9 @@ def test_segments_start_afresh_and_keep_their_order(kernel):
         state.word = { dtype = "u64", identity = "0", map = "x", combine = "a.word << b.bits | b.word" }
         finish = "acc.word"
         """)
-    offsets = np.cumsum([0, 0, 1, 5, 300, 0, 150_001, *kernel.random.integers(0, 40, 200)]).astype("i4")
+    offsets = np.cumsum([0, 0, 1, 5, 300, 0, 150_001, *kernel.random.integers(0, 40, 200)]).astype(
+        "i4"
+    )
     x = kernel.random.integers(0, 8, offsets[-1], "u1")
     words = np.zeros(len(x), "u8")
     for begin, end in pairwise(offsets):
@@ -153,7 +160,9 @@ def test_running_statistics_and_their_edges(kernel):
     mean, var, norm, first, share = kernel("mean", "var", "norm", "first", "share", x=x)
     wide = x.astype("f8")
     np.testing.assert_allclose(mean, wide.cumsum(1) / np.arange(1, 6), rtol=1e-6)
-    np.testing.assert_allclose(var, [[np.nan, 0, 0.25, 2 / 9, 13.1875], [np.nan, 0, 0, 0, 0]], rtol=1e-6)
+    np.testing.assert_allclose(
+        var, [[np.nan, 0, 0.25, 2 / 9, 13.1875], [np.nan, 0, 0, 0, 0]], rtol=1e-6
+    )
     np.testing.assert_allclose(norm, np.sqrt((wide**2).cumsum(1)), rtol=1e-6)
     np.testing.assert_array_equal(first, [[-1, 0, 1, 1, 3], [-1, 0, 0, 0, 0]])
     np.testing.assert_allclose(share, [[np.nan] * 5, [5**-0.5] * 5], rtol=1e-6)

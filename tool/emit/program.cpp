@@ -1,6 +1,7 @@
 #include "tool/emit/program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 
@@ -39,6 +40,8 @@ class ProgramWriter {
     for (int level = 0; level < schedule_.last_pass(); ++level) {
       write_level(level, earlier_bytes);
       earlier_bytes += schedule_.levels[level].state_bytes;
+      write_scans(level, earlier_bytes);
+      earlier_bytes += schedule_.scans[level].state_bytes;
     }
     if (!schedule_.rankings.empty()) text_ += write_rankings(name_, schedule_, expressions_);
     return text_;
@@ -69,7 +72,7 @@ class ProgramWriter {
   template <class Write>
   std::string each_stage(Scope scope, Write write) const {
     return join(kernel_.stages.size(), "", [&](size_t i) {
-      const bool per_element = kernel_.stages[i].kind == StageKind::kPerElement;
+      const bool per_element = kernel_.stages[i].is_per_element();
       const bool is_own = per_element == (scope == Scope::kElement) && !kernel_.stages[i].ranks();
       return is_own && schedule_.timings[i].is_needed ? write(i) : std::string();
     });
@@ -157,10 +160,30 @@ class ProgramWriter {
            std::ranges::any_of(kernel_.inputs, is_gathered),
            join(levels, "", [](size_t i) { return fmt::format("  struct Level{};\n", i); }),
            join(levels, "", [](size_t i) { return fmt::format("Level{}, ", i); }));
+    write_order();
     if (const Operand* offsets = offsets_of(kernel_)) {
       append(text_, "  FS_DEVICE auto offset(u64 entry) const {{ return in{}[entry]; }}\n",
              offsets - kernel_.inputs.data());
     }
+  }
+
+  void write_order() {
+    const auto levels_with = [](const std::vector<Workload>& workloads) {
+      uint32_t levels = 0;
+      for (size_t i = 0; i < workloads.size(); ++i)
+        levels |= (workloads[i].state_bytes > 0 ? 1U : 0) << i;
+      return levels;
+    };
+    append(text_, R"(  static constexpr u32 kFoldLevels = {:#b};
+  static constexpr u32 kScanLevels = {:#b};
+  static constexpr u32 kScansRead[] = {{{:#b}}};
+  static constexpr bool kReverses = {};
+  template <int kLevel>
+  struct Scan;
+)",
+           levels_with(schedule_.levels), levels_with(schedule_.scans),
+           fmt::join(schedule_.scans_read, ", "),
+           std::ranges::any_of(kernel_.stages, &Stage::reverse));
   }
 
   void write_row() {
@@ -221,6 +244,15 @@ class ProgramWriter {
 
   std::string compute(size_t place) {
     const Timing& timing = schedule_.timings[place];
+    if (const Stage& stage = kernel_.stages[place]; stage.scans()) {
+      const auto copy = [&](const std::string& member) {
+        return fmt::format("    if constexpr (({0:#b} >> kPass & 1) != 0) e.{1} = held.{1};\n",
+                           timing.passes, member);
+      };
+      if (!stage.is_custom()) return copy(fmt::format("value{}", place));
+      return join(stage.state.size(), "",
+                  [&](size_t i) { return copy(fmt::format("field{}_{}", place, i)); });
+    }
     const std::string value = expressions_.write(kernel_.stages[place].finish);
     const std::string in_passes = fmt::format(
         "    if constexpr (({:#b} >> kPass & 1) != 0) e.value{} = ", timing.passes, place);
@@ -372,6 +404,8 @@ class ProgramWriter {
 
   void write_level(int level, int earlier_bytes) {
     const Workload& workload = schedule_.levels[level];
+    if (workload.state_bytes == 0)
+      return append(text_, "\nstruct {0}::Level{1} : {0} {{}};\n", name_, level);
     const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
       return workload.accumulator_of[i] < 0 ? "" : keep(i, workload.accumulator_of[i]);
     });
@@ -379,6 +413,26 @@ class ProgramWriter {
 struct {0}::Level{1} : {0} {{
   static constexpr int kEarlierStateBytes = {2};
 {3}  FS_DEVICE void keep(State state, Row& e) const {{
+{4}  }}
+}};
+)",
+           name_, level, earlier_bytes, write_folds(kernel_, workload, expressions_), results);
+  }
+
+  void write_scans(int level, int earlier_bytes) {
+    const Workload& workload = schedule_.scans[level];
+    if (workload.state_bytes == 0) return;
+    const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
+      if (workload.accumulator_of[i] < 0) return std::string();
+      return fmt::format("    state = {};\n{}", kernel_.stages[i].exclusive ? "before" : "through",
+                         keep(i, workload.accumulator_of[i]));
+    });
+    append(text_, R"(
+template <>
+struct {0}::Scan<{1}> : {0} {{
+  static constexpr int kEarlierStateBytes = {2};
+{3}  FS_DEVICE void keep(State before, State through, Held& e) const {{
+    State state;
 {4}  }}
 }};
 )",

@@ -71,8 +71,12 @@ struct Work {
   bool stores_elements = false;
   bool stores_results = false;
   bool aliases_results = false;
+  /// Lanes must meet a row's elements in logical order, and each part of it must be one stretch.
+  bool is_in_order = false;
+  int split_levels = 0;  ///< Of `levels`, those that only a row in several parts needs.
 
   int walks() const { return levels + (stores_elements || ranks > 0 ? 1 : 0); }
+  int unsplit_walks() const { return walks() - split_levels; }
   /// Whether it reads each element once, and replaces nothing that it reads. Its loads may then
   /// overlap, and just one lane needs a row's results.
   bool is_one_trip() const { return levels == 1 && walks() == 1 && !aliases_results; }

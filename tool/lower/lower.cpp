@@ -16,7 +16,7 @@ Expr real(double value) { return {.type = DType::kF32, .real = value}; }
 /// What a reference to a per-element stage stands for; any other expression itself.
 const Expr& through_names(const Expr& expr, const Kernel& kernel) {
   const Expr* meant = &expr;
-  while (meant->kind == kStage && is_per_element(*meant, kernel)) {
+  while (meant->kind == kStage && kernel.stages[meant->stage].kind == StageKind::kPerElement) {
     meant = &kernel.stages[meant->stage].finish;
   }
   return *meant;
@@ -57,20 +57,15 @@ class Lowering {
         continue;
       }
       int fold = -1;
-      Expr value;
-      if (stage.folds()) {
-        value = lower_fold(stage, fold);
-      } else {
-        value = renumbered(stage.finish);
-        if (stage.kind == StageKind::kPerElement) {
-          value = split_up(std::move(value), is_only_stored_coarsely(stage));
-        }
-      }
+      Expr value = stage.has_state() ? lower_fold(stage, fold) : renumbered(stage.finish);
+      if (stage.is_per_element())
+        value = split_up(std::move(value), is_only_stored_coarsely(stage));
       folds_.push_back(fold);
       // An unstored stage that only names another needs none of its own.
       const bool stores_itself = stage.is_stored() && stage.at.empty();
       const bool is_alias = !stores_itself && value.kind == kStage;
-      const StageKind kind = stage.folds() ? StageKind::kPerResult : stage.kind;
+      const StageKind kind =
+          stage.is_per_element() ? StageKind::kPerElement : StageKind::kPerResult;
       values_.push_back(is_alias ? value.stage
                                  : add({.kind = kind,
                                         .finish = std::move(value),
@@ -201,13 +196,16 @@ class Lowering {
     return nullptr;
   }
 
-  /// Of what the op's mask keeps.
-  int add_count(const Stage& op) {
-    return add({.op = Op::kCountNonzero,
-                .map = *op.where,
+  /// Of what the op's mask keeps; with `is_running`, as far as its scan has come.
+  int add_count(const Stage& op, bool is_running = false) {
+    return add({.kind = is_running ? StageKind::kScan : StageKind::kFold,
+                .op = Op::kCountNonzero,
+                .map = op.where.value_or(Expr{.integer = 1}),
                 .acc_dtype = DType::kBool,
                 .result_type = DType::kI64,
                 .finish = {.kind = kAcc, .type = DType::kI64},
+                .exclusive = is_running && op.exclusive,
+                .reverse = is_running && op.reverse,
                 .own = op.own},
                {info_of(Op::kCountNonzero).result});
   }
@@ -225,7 +223,7 @@ class Lowering {
     return stage;
   }
 
-  /// Adds the fold, whose place goes to `place`, and returns its `finish`.
+  /// Adds the fold or the scan, whose place goes to `place`, and returns its `finish`.
   Expr lower_fold(const Stage& stage, int& place) {
     Stage fold = stage;
     FoldResult result{info_of(stage.op).result};
@@ -236,18 +234,16 @@ class Lowering {
                        : stage.op == Op::kSum ? "{reducer}::total({state}, {count})"
                                               : "{reducer}::excess({state}, {count})";
     }
-    if (fold.where || has_segments(source_)) {
+    if (fold.where || fold.exclusive || has_segments(source_)) {
       if (is_arg_op(fold.op)) result.pattern = "index_or_none({state}.index)";
       // With nothing kept, its state is still that of a maximum: -inf.
       if (fold.op == Op::kAbsMax && is_float(fold.acc_dtype)) {
         result.pattern = "max<{type}>({state}.value, 0)";
       }
     }
-    if (fold.where) {
-      fold.where = split_up(renumbered(*fold.where));
-      if (result.pattern.find("{count}") != std::string_view::npos) {
-        result.count_stage = add_count(fold);
-      }
+    if (fold.where) fold.where = split_up(renumbered(*fold.where));
+    if ((fold.where || fold.scans()) && result.pattern.find("{count}") != std::string_view::npos) {
+      result.count_stage = add_count(fold, fold.scans());
     }
     const auto with_count = [&](const Expr& leaf) {
       return leaf.kind == kCount && fold.where ? reference(add_count(fold)) : leaf;
@@ -268,6 +264,7 @@ class Lowering {
     const Expr finish = renumbered(stage.finish);
     folds_.pop_back();
     return with_nodes(finish, [&](const Expr& leaf) {
+      if (leaf.kind == kCount && fold.scans()) return reference(add_count(fold, true));
       return leaf.kind == kAcc ? reference(place) : with_count(leaf);
     });
   }
@@ -299,7 +296,7 @@ bool is_per_window(const Kernel& lowered, const Stage& stage) {
 bool is_per_element(const Expr& node, const Kernel& kernel) {
   return node.kind == kIndex || (node.kind == kCoord && kernel.reduces(node.slot)) ||
          (node.kind == kInput && !kernel.is_per_row(kernel.inputs[node.slot])) ||
-         (node.kind == kStage && kernel.stages[node.stage].kind == StageKind::kPerElement);
+         (is_reference(node) && kernel.stages[node.stage].is_per_element());
 }
 
 }  // namespace foldsmith

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "tool/ir/segments.h"
 #include "tool/lower/cuts.h"
@@ -39,6 +40,23 @@ Domain storing_domain(const Stage& stage, const Kernel& kernel) {
           is_cut ? kernel.axes : std::vector<int>()};
 }
 
+/// The order in which an op must meet a row's elements.
+enum class Order : uint8_t { kAny, kForward, kBackward, kOther };
+
+Order order_of(const Stage& op, const Kernel& kernel) {
+  if (op.scans()) return op.reverse ? Order::kBackward : Order::kForward;
+  const bool rounds = info_of(info_of(op.op).reducer).rounds && is_float(op.acc_dtype);
+  return !op.folds() || (kernel.portable && rounds) ? Order::kOther : Order::kAny;
+}
+
+bool has_several_orders(const Kernel& kernel) {
+  std::set<Order> orders = {Order::kAny};
+  for (const Stage& stage : kernel.stages) {
+    if (stage.has_op()) orders.insert(order_of(stage, kernel));
+  }
+  return orders.size() > 2;
+}
+
 /// Which phase computes each op, and stores each output.
 struct Assignment {
   explicit Assignment(const Kernel& kernel) : phase_of(kernel.stages.size(), -1) {
@@ -58,13 +76,18 @@ struct Assignment {
       const auto phase = static_cast<size_t>(ready[i]);
       std::vector<bool> is_in_phase;
       for (const int other : phase_of) is_in_phase.push_back(other == ready[i]);
-      if (phase < domains.size() && fits_window(kernel, stages[i], domains[phase], is_in_phase) &&
+      if (phase < domains.size() && may_take(ready[i], Order::kOther) &&
+          fits_window(kernel, stages[i], domains[phase], is_in_phase) &&
           windows.try_emplace(ready[i], domain.axes).first->second == domain.axes) {
         phase_of[i] = ready[i];
         settled[i] = ready[i] + 1;
+        orders[ready[i]] = Order::kOther;
       } else {
-        settled[i] = ready[i] = phase_of[i] =
-            place(settled[i], domain, [&](const Domain& d) { return d == domain; });
+        const Order order = order_of(stages[i], kernel);
+        settled[i] = ready[i] = phase_of[i] = place(settled[i], domain, [&](const Domain& other) {
+          return other == domain && may_take(&other - domains.data(), order);
+        });
+        if (order != Order::kAny) orders[phase_of[i]] = order;
       }
     }
     for (size_t i = 0; i < stages.size(); ++i) {
@@ -81,6 +104,12 @@ struct Assignment {
   std::vector<Domain> domains;              ///< Of the phases.
   std::map<int, std::vector<int>> windows;  ///< The axes of each phase's, if it folds one.
   std::vector<int> phase_of;  ///< For each stage; -1 if it is computed only where it is read.
+  std::map<ptrdiff_t, Order> orders;  ///< Of the phases that have one.
+
+  bool may_take(ptrdiff_t phase, Order order) const {
+    const auto own = orders.find(phase);
+    return order == Order::kAny || own == orders.end() || own->second == order;
+  }
 
  private:
   template <typename Suits>
@@ -220,8 +249,9 @@ class Splitter {
     const std::pair key(reference.stage, reference.kind == kField ? reference.slot : -1);
     if (const auto known = scratch_.find(key); known != scratch_.end()) return known->second;
     const int phase = assignment_.phase_of[reference.stage];
-    const int copy =
-        add_stage(phase, {.kind = StageKind::kPerResult, .finish = node_in(phase, reference)});
+    const StageKind kind = kernel_.stages[reference.stage].is_per_element() ? StageKind::kPerElement
+                                                                            : StageKind::kPerResult;
+    const int copy = add_stage(phase, {.kind = kind, .finish = node_in(phase, reference)});
     return scratch_[key] =
                add_scratch(phase, copy, reference.type, kernel_.stages[reference.stage]);
   }
@@ -301,7 +331,9 @@ class Splitter {
   bool keep_to_windows(int place, int input) {
     Phase& phase = result_.phases[place];
     const std::optional<std::vector<int>> axes = window_of_subscripts(kernel_, input);
-    if (!axes || (has_ops(place) && !std::ranges::includes(phase.kernel.axes, *axes))) return false;
+    if (!axes || !assignment_.may_take(place, Order::kOther) ||
+        (has_ops(place) && !std::ranges::includes(phase.kernel.axes, *axes)))
+      return false;
     const int size = window_size(kernel_, *axes);
     if (!assignment_.windows.contains(place)) phase.window = std::max(phase.window, size);
     return phase.window >= size;
@@ -350,7 +382,8 @@ Phases phases_of(const Kernel& kernel) {
   const auto must_wait = [&](const Operand& output) {
     return is_replaced_under_subscripts(kernel, output);
   };
-  if (kernel.has_own_domains() || std::ranges::any_of(kernel.outputs, must_wait)) {
+  if (kernel.has_own_domains() || has_several_orders(kernel) ||
+      std::ranges::any_of(kernel.outputs, must_wait)) {
     return Splitter(has_segments(kernel) ? with_simple_cuts(kernel) : kernel).run();
   }
   Phase whole{kernel};

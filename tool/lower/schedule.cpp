@@ -35,21 +35,44 @@ int find_needed_and_ready(Schedule& schedule) {
     for (size_t i = 0; i < stages.size(); ++i) {
       int& ready = timings[i].ready = stages[i].own ? schedule.work.levels : 0;
       for (const int read : stages[i].reads()) ready = std::max(ready, timings[read].ready);
-      if (stages[i].folds() && (with_windows || !stages[i].own)) ++ready;
+      if (stages[i].has_state() && (with_windows || !stages[i].own)) ++ready;
       if (timings[i].is_needed) levels = std::max(levels, ready);
     }
   }
   return levels;
 }
 
-Workload workload_of(const Schedule& schedule, int level, int64_t max_count) {
+/// Of a level's folds, or of its scans.
+Workload workload_of(const Schedule& schedule, int level, StageKind kind, int64_t max_count) {
   Kernel kernel = schedule.kernel;
   for (size_t i = 0; i < kernel.stages.size(); ++i) {
     const Timing& timing = schedule.timings[i];
-    if (!timing.is_needed || timing.ready != level + 1)
-      kernel.stages[i].kind = StageKind::kPerResult;
+    const bool is_own =
+        timing.is_needed && timing.ready == level + 1 && kernel.stages[i].kind == kind;
+    kernel.stages[i].kind = is_own ? StageKind::kFold : StageKind::kPerResult;
   }
   return describe_workload(kernel, max_count);
+}
+
+void find_scans_read(Schedule& schedule) {
+  schedule.scans_read.resize(schedule.last_pass() + 1);
+  for (size_t i = 0; i < schedule.kernel.stages.size(); ++i) {
+    const Stage& stage = schedule.kernel.stages[i];
+    Timing& timing = schedule.timings[i];
+    if (!timing.is_needed) continue;
+    uint32_t read = 0;
+    for (const int place : stage.reads()) read |= schedule.timings[place].scans;
+    if (stage.has_state()) schedule.scans_read[timing.ready - 1] |= read;
+    if (stage.is_per_element())
+      timing.scans = read | (stage.scans() ? 1U << (timing.ready - 1) : 0);
+    if (stage.is_stored()) schedule.scans_read.back() |= timing.scans;
+  }
+  // The scans of one level run together, so each needs what the others read.
+  for (uint32_t& levels : schedule.scans_read) {
+    for (int level = schedule.last_pass(); level-- > 0;) {
+      if ((levels >> level & 1) != 0) levels |= schedule.scans_read[level];
+    }
+  }
 }
 
 /// Sets the passes of each per-element stage, and returns those of each input.
@@ -61,8 +84,9 @@ std::vector<uint32_t> find_passes(Schedule& schedule, Memory memory) {
     Timing& timing = schedule.timings[i];
     if (!timing.is_needed || stage.kind == StageKind::kPerResult) continue;
     uint32_t computed_in = 0;
-    if (stage.folds()) {
+    if (stage.has_state()) {
       computed_in = 1U << (timing.ready - 1);
+      timing.is_held = stage.scans();
     } else if (stage.ranks()) {
       computed_in = 1U << schedule.last_pass();
       for (const Expr* expr : stage.element_expressions()) schedule.work.cost += cost_of(*expr);
@@ -77,7 +101,7 @@ std::vector<uint32_t> find_passes(Schedule& schedule, Memory memory) {
     for_each_node(stage, [&](const Expr& node) {
       if (!is_per_element(node, kernel)) return;
       if (node.kind == ExprKind::kInput) of_inputs[node.slot] |= computed_in;
-      if (node.kind == ExprKind::kStage) schedule.timings[node.stage].passes |= computed_in;
+      if (is_reference(node)) schedule.timings[node.stage].passes |= computed_in;
     });
   }
   return of_inputs;
@@ -102,10 +126,11 @@ int element_bytes(const Schedule& schedule, const std::vector<uint32_t>& of_inpu
     }
     for (size_t i = 0; i < kernel.stages.size(); ++i) {
       const Timing& timing = schedule.timings[i];
-      if (timing.is_held && spans(timing.passes)) {
+      if (timing.is_held && !kernel.stages[i].scans() && spans(timing.passes)) {
         bytes += std::max(size_of(kernel.stages[i].finish.type), 4);
       }
     }
+    for (const Workload& scans : schedule.scans) bytes += scans.state_bytes;
     most = std::max(most, bytes);
   }
   return most;
@@ -175,13 +200,20 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
   schedule.timings.resize(schedule.kernel.stages.size());
   const int levels = find_needed_and_ready(schedule);
   for (int level = 0; level < levels; ++level) {
-    const Workload& workload =
-        schedule.levels.emplace_back(workload_of(schedule, level, max_count));
-    if (level < work.levels) work.state_bytes += workload.state_bytes;
-    work.cost += workload.cost;
-    work.rounds |= workload.rounds;
-    work.reads_index |= workload.needs_index;
+    schedule.levels.push_back(workload_of(schedule, level, StageKind::kFold, max_count));
+    schedule.scans.push_back(workload_of(schedule, level, StageKind::kScan, max_count));
+    for (const Workload* workload : {&schedule.levels.back(), &schedule.scans.back()}) {
+      if (level < work.levels) work.state_bytes += workload->state_bytes;
+      work.cost += workload->cost;
+      work.rounds |= workload->rounds;
+      work.reads_index |= workload->needs_index;
+    }
+    // An element of a scan is merged twice, and with all the care that its op has.
+    work.cost += 2 * schedule.scans.back().cost;
+    work.is_in_order |= schedule.scans.back().state_bytes > 0;
+    work.split_levels += schedule.levels.back().state_bytes == 0 ? 1 : 0;
   }
+  find_scans_read(schedule);
   work.element_bytes = element_bytes(schedule, find_passes(schedule, memory), memory);
   share_rankings(schedule);
   for (const Stage& stage : schedule.kernel.stages) count_stage(stage, kernel, work);

@@ -11,16 +11,21 @@ namespace foldsmith {
 /// When one stage runs. Pass i runs the folds of level i, and the last pass stores elements.
 struct Timing {
   bool is_needed = false;
-  int ready = 0;  ///< The first pass that can read it. A fold runs in the pass before.
+  int ready = 0;  ///< The first pass that can read it. A fold or a scan runs in the pass before.
   /// For a per-element stage: a bit for each pass that reads it.
   uint32_t passes = 0;
   bool is_held = false;  ///< The first of those passes computes it for the others.
+  /// A bit for each level whose scans must have run on an element before it has this value.
+  uint32_t scans = 0;
 };
 
 /// A kernel's stages, sorted into passes over a row.
 struct Schedule : Lowered {
   std::vector<Timing> timings;   ///< One for each stage.
   std::vector<Workload> levels;  ///< The folds of each pass but the last: of rows, then of windows.
+  std::vector<Workload> scans;   ///< Those of each level.
+  /// For each pass, a bit for each earlier level whose scans it reads.
+  std::vector<uint32_t> scans_read;
   /// For each distinct order of the top-k stages, the places of those that have it. The first
   /// has the greatest k.
   std::vector<std::vector<size_t>> rankings;

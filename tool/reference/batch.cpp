@@ -15,7 +15,20 @@ constexpr size_t kLawDepth = 4;
 /// Short rows go through the stages together, about this many elements at a time.
 constexpr size_t kBatchElements = 4096;
 
-bool is_per_element(const Stage& stage) { return stage.kind == StageKind::kPerElement; }
+void copy_ranges(std::span<const Range> ranges, size_t first, Block& block) {
+  block.singles();
+  for (size_t i = 0; i < block.size; ++i) block.set(i, 1, ranges[first + i]);
+}
+
+/// By field.
+std::vector<std::vector<Range>> ranges_of(const CustomReducer& reducer, const States& states) {
+  std::vector<std::vector<Range>> fields(states.size());
+  for (size_t field = 0; field < fields.size(); ++field) {
+    for (size_t i = 0; i < states[field].values.size(); ++i)
+      fields[field].push_back(reducer.range(states, field, i));
+  }
+  return fields;
+}
 
 void mark_stages_read(const Expr& expr, std::vector<bool>& read) {
   if (expr.kind == ExprKind::kStage) read[expr.stage] = true;
@@ -75,6 +88,7 @@ Batch::Batch(const Problem& problem, const Domain& domain, const std::vector<Fin
       kernel_count_(problem.sizes.count),
       values_(stages_.size()),
       fields_(stages_.size()),
+      running_counts_(stages_.size()),
       blocks_(stages_.size()) {}
 
 void Batch::run(size_t first_row, size_t rows, const Sink& sink, const StateSink& on_states) {
@@ -84,7 +98,8 @@ void Batch::run(size_t first_row, size_t rows, const Sink& sink, const StateSink
   for (size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = stages_[i];
     if (!runs(i)) continue;
-    if (is_per_element(stage)) {
+    if (stage.scans()) scan(stage, choose_elements(stage), on_states);
+    if (stage.is_per_element()) {
       stored_elements[i] = stage.is_stored() || earlier_ != nullptr;
       continue;
     }
@@ -152,7 +167,8 @@ void Batch::run_stages(const Problem& problem, const Sink& sink, const StateSink
         own.values[places[i].bits] = block[i];
         for (size_t field = 0; field < own.fields.size(); ++field) {
           own.fields[field][places[i].bits] =
-              batch.fields_[finished.size()][field][first - batch.first_row_ + i];
+              batch.fields_[finished.size()][field]
+                           [first - batch.first_row_ * (stage.scans() ? batch.count_ : 1) + i];
         }
       }
       if (stage.is_stored()) send_to_places(stage, block, places, sink);
@@ -209,7 +225,7 @@ void Batch::evaluate_on(const Grid& grid, size_t first, const Expr& expr, const 
 void Batch::for_each_block(std::vector<bool> wanted,
                            const std::function<void(size_t, size_t)>& visit) {
   for (size_t i = stages_.size(); i-- > 0;) {
-    wanted[i] = wanted[i] && is_per_element(stages_[i]) && runs(i);
+    wanted[i] = wanted[i] && stages_[i].is_per_element() && runs(i);
     if (wanted[i]) mark_stages_read(stages_[i].finish, wanted);
   }
   for (size_t first = 0; first < rows_ * count_; first += Block::kMaxSize) {
@@ -217,27 +233,45 @@ void Batch::for_each_block(std::vector<bool> wanted,
     for (size_t i = 0; i < stages_.size(); ++i) {
       if (!wanted[i]) continue;
       blocks_[i].size = size;
-      evaluate_at(stages_[i].finish, {}, first, blocks_[i]);
+      finish_at(i, first, blocks_[i]);
     }
     visit(first, size);
   }
 }
 
+void Batch::read_leaf(const Expr& leaf, const PerRow& counts, size_t first, Block& values) const {
+  if (leaf.kind == ExprKind::kStage && stages_[leaf.stage].is_per_element()) {
+    values = blocks_[leaf.stage];
+  } else if (is_reference(leaf) && stages_[leaf.stage].scans()) {
+    copy_ranges(referred_to(leaf), first, values);
+  } else if (is_reference(leaf)) {
+    spread(referred_to(leaf), first, values);
+  } else if (leaf.kind != ExprKind::kCount) {
+    element_grid_.read(leaf, first_row_ * count_ + first, values.singles());
+  } else if (counts.empty()) {
+    std::ranges::fill(values.singles(), whole_count());
+  } else {
+    spread(counts, first, values);
+  }
+}
+
 void Batch::evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Block& block) const {
   const auto leaves = [&](const Expr& leaf, Block& values) {
-    if (leaf.kind == ExprKind::kStage && is_per_element(stages_[leaf.stage])) {
-      values = blocks_[leaf.stage];
-    } else if (is_reference(leaf)) {
-      spread(referred_to(leaf), first, values);
-    } else if (leaf.kind != ExprKind::kCount) {
-      element_grid_.read(leaf, first_row_ * count_ + first, values.singles());
-    } else if (counts.empty()) {
-      std::ranges::fill(values.singles(), whole_count());
-    } else {
-      spread(counts, first, values);
-    }
+    read_leaf(leaf, counts, first, values);
   };
   evaluate_on(element_grid_, first_row_ * count_ + first, expr, std::ref(leaves), block);
+}
+
+void Batch::finish_at(size_t place, size_t first, Block& block) const {
+  const auto leaves = [&](const Expr& leaf, Block& values) {
+    if (leaf.kind == ExprKind::kAcc) return copy_ranges(values_[place], first, values);
+    if (leaf.kind == ExprKind::kCount && stages_[place].scans()) {
+      return copy_ranges(running_counts_[place], first, values);
+    }
+    read_leaf(leaf, {}, first, values);
+  };
+  evaluate_on(element_grid_, first_row_ * count_ + first, stages_[place].finish, std::ref(leaves),
+              block);
 }
 
 /// Gives each element the range of its row.
@@ -293,10 +327,14 @@ bool Batch::may_keep_nan(const Stage& stage, const Column& column, size_t first,
                      });
 }
 
+double Batch::eps_of(const Stage& stage) const {
+  const auto scalar = [&](const Expr& leaf) { return Range::only(problem_.scalars[leaf.slot]); };
+  return stage.eps ? evaluate(*stage.eps, scalar).low.real() : 0;
+}
+
 Batch::PerRow Batch::fold(const Stage& stage, const PerRow& counts) {
   compute(stage.map, counts, mapped_);
-  const auto scalar = [&](const Expr& leaf) { return Range::only(problem_.scalars[leaf.slot]); };
-  const double eps = stage.eps ? evaluate(*stage.eps, scalar).low.real() : 0;
+  const double eps = eps_of(stage);
   PerRow results(rows_);
   for (size_t row = 0; row < rows_; ++row) {
     const size_t first = row * count_;
@@ -331,11 +369,35 @@ std::vector<Batch::PerRow> Batch::fold_custom(const Stage& stage, const PerRow& 
   if (on_states) on_states(stage, reducer, lift(stage, reducer, counts, kLawDepth));
   const States states =
       reducer.reduce(lift(stage, reducer, counts, std::min(count_, kMaxMergeDepth)), rows_, count_);
-  std::vector<PerRow> fields(states.size(), PerRow(rows_));
-  for (size_t field = 0; field < fields.size(); ++field) {
-    for (size_t row = 0; row < rows_; ++row) fields[field][row] = reducer.range(states, field, row);
+  return ranges_of(reducer, states);
+}
+
+void Batch::scan(const Stage& stage, const PerRow& counts, const StateSink& on_states) {
+  const size_t place = &stage - stages_.data();
+  const size_t size = rows_ * count_;
+  const auto kept = [&](size_t first) {
+    return stage.where ? kept_.terms(first, count_) : Terms();
+  };
+  running_counts_[place].resize(has_node(stage.finish, ExprKind::kCount) ? size : 0);
+  for (size_t first = 0; first < running_counts_[place].size(); first += count_) {
+    count_running(stage, kept(first), std::span(running_counts_[place]).subspan(first, count_));
   }
-  return fields;
+  if (stage.is_custom()) {
+    const CustomReducer reducer(stage, problem_.scalars);
+    if (on_states) on_states(stage, reducer, lift(stage, reducer, counts, kLawDepth));
+    const States states =
+        reducer.scan(lift(stage, reducer, counts, std::min(count_, kMaxMergeDepth)), count_);
+    fields_[place] = ranges_of(reducer, states);
+    return;
+  }
+  compute(stage.map, counts, mapped_);
+  PerRow& values = values_[place];
+  values.resize(size);
+  for (size_t i = 0; i < size; ++i) values[i] = mapped_[i];
+  for (size_t first = 0; first < size; first += count_) {
+    scan_row(stage, problem_.kernel->portable, kept(first), eps_of(stage),
+             std::span(values).subspan(first, count_));
+  }
 }
 
 Batch::PerRow Batch::finish(const Stage& stage, const PerRow& results, const PerRow& counts,

@@ -75,6 +75,9 @@ class Batch {
   void for_each_block(std::vector<bool> wanted, const std::function<void(size_t, size_t)>& visit);
   /// `counts` replaces the rows' length as `count`, unless it is empty.
   void evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Block& block) const;
+  /// The `finish` of a stage with a value for each element.
+  void finish_at(size_t place, size_t first, Block& block) const;
+  void read_leaf(const Expr& leaf, const PerRow& counts, size_t first, Block& values) const;
   void spread(const PerRow& ranges, size_t first, Block& block) const;
   const PerRow& referred_to(const Expr& reference) const;
 
@@ -86,6 +89,8 @@ class Batch {
   std::vector<PerRow> fold_custom(const Stage& stage, const PerRow& counts,
                                   const StateSink& on_states);
   PerRow finish(const Stage& stage, const PerRow& results, const PerRow& counts, const Sink& sink);
+  void scan(const Stage& stage, const PerRow& counts, const StateSink& on_states);
+  double eps_of(const Stage& stage) const;
   void rank(const Stage& stage, const PerRow& counts, const Sink& sink);
 
   const Problem& problem_;
@@ -97,9 +102,10 @@ class Batch {
   size_t kernel_count_;  ///< `count` outside an op.
   size_t first_row_ = 0;
   size_t rows_ = 0;
-  // By stage.
+  // By stage. A scan has a range for each element: its `acc`, its fields and its `count`.
   std::vector<PerRow> values_;
   std::vector<std::vector<PerRow>> fields_;
+  std::vector<PerRow> running_counts_;
   std::vector<Block> blocks_;
   // Of the current fold.
   Column kept_;

@@ -20,12 +20,14 @@ struct Shortcut {
 Traversal usual_traversal(const Demands& demands) {
   const Space& space = demands.space;
   if (space.window > 0) return traverse_logically(space);
-  if (!demands.follows_portable_order && demands.work().ranks == 0) {
+  const bool is_in_order = demands.work().is_in_order;
+  if (!demands.follows_portable_order && demands.work().ranks == 0 && !is_in_order) {
     return traverse(run_passes(space).ordered, space);
   }
   Traversal traversal = traverse_logically(space);
+  traversal.ascending &= !is_in_order;  // It may start from the end.
   if (!traversal.lines.empty() && traversal.lines.back().step[leading_access(space)].is(1) &&
-      suits_portable_columns(demands, traversal)) {
+      (is_in_order || suits_portable_columns(demands, traversal))) {
     traversal.by_columns = true;
     traversal.columns = traversal.lines.back();
     traversal.lines.pop_back();
@@ -141,7 +143,8 @@ void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
     add_no_elements(planner, equal(count, 0), traversal);
   }
   if (count.is(0)) return;
-  if (shortcuts && demands.space.window == 0 && work.ranks == 0 && !stores_pairs(demands.space)) {
+  if (shortcuts && demands.space.window == 0 && work.ranks == 0 && !work.is_in_order &&
+      !stores_pairs(demands.space)) {
     for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
       Planner guarded(demands, planner.target, planner.knobs, plan, shortcut.scope);
       plan_traversal(guarded, shortcut.traversal);

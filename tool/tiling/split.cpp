@@ -31,8 +31,11 @@ Formula parts_to_fill(const Planner& planner, const Function& function, const Fo
   if (always) return to_fill;
   // A launch costs about 4 us, in which one CU moves a few hundred KiB. Before several of them,
   // three CUs in four are enough to keep the memory busy.
-  const Formula idles =
+  Formula idles =
       work.is_one_trip() ? less(tiles, units * per_unit) : less(tiles * 4, units * per_unit * 3);
+  // Where a split adds a walk, it must win that back. Memory has about 10 KiB in flight for each
+  // CU.
+  if (work.split_levels > 0) idles = less(tiles * block * function.tiling.loads, units * 640);
   const Formula pays = both(less(kFewestBatchesToSplit - 1, batches), less(9, states));
   return select(both(idles, pays), max(to_fill, 2), 1);
 }
@@ -103,7 +106,7 @@ Formula lay_out_parts(Function& function, const Work& work) {
   split.partial_bits = function.tiling.low_bits + ceil_log2(function.tiling.columns);
   const Formula block = power_of_two(split.partial_bits);
   const Formula slots = divide_up(function.traversal.rows(), block) * block * split.parts;
-  if (work.levels > 1) split.slots = slots;
+  if (work.levels > 1 || work.is_in_order) split.slots = slots;
   const Formula gathered = divide_up(split.parts, power_of_two(function.tiling.along_bits));
   split.chains_parts = work.rounds && function.tiling.slots == 0 && gathered.max() > fs::kPartChain;
   return slots * work.state_bytes;

@@ -14,7 +14,7 @@ namespace {
 using enum Pattern;
 
 std::vector<Pattern> most_telling(const Stage& stage) {
-  if (!stage.folds()) return {};
+  if (!stage.has_state()) return {};
   const OpInfo& op = info_of(stage.op);
   if (op.reducer == Reducer::kCustom) return {kSpikes, kUniform, kSigns};
   if (op.yield == Yield::kCount || op.reducer == Reducer::kBitXor) return {kUniform};
@@ -31,7 +31,7 @@ std::vector<Pattern> most_telling(const Stage& stage) {
 bool is_staged(const Kernel& kernel) {
   return has_segments(kernel) || std::ranges::any_of(kernel.stages, [](const Stage& stage) {
            const auto reads_stage = [](const Expr* expr) { return any_node(*expr, is_reference); };
-           return stage.kind == StageKind::kPerElement || stage.ranks() || stage.where ||
+           return stage.is_per_element() || stage.ranks() || stage.where ||
                   std::ranges::any_of(stage.element_expressions(), reads_stage);
          });
 }

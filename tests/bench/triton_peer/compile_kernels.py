@@ -3,11 +3,11 @@
 It reads a JSON list of jobs, and writes a list of what each needs at launch.
 """
 
+import importlib
 import json
 import sys
 from typing import Any
 
-import kernels
 import triton  # type: ignore[import-not-found]
 from triton.backends.compiler import GPUTarget  # type: ignore[import-not-found]
 from triton.compiler import ASTSource  # type: ignore[import-not-found]
@@ -18,7 +18,7 @@ UNDER_2_GIB = ["tt.pointer_range", 32]
 
 def compile_job(job: Any) -> dict[str, Any]:
     """Specialises the kernel as Triton's launcher would for these arguments."""
-    function = getattr(kernels, job["function"])
+    function = getattr(importlib.import_module(job.get("module", "kernels")), job["function"])
     names = function.arg_names
     signature = {name: job["types"].get(name, "constexpr") for name in names}
     constants = {name: job["constants"][name] for name in names if name not in job["types"]}

@@ -182,7 +182,8 @@ def run(targets: Sequence[str], jobs: int) -> str:
     def cell(r: Result, own: Run | None) -> str:
         if own is None:
             return ""
-        return f"{own.instructions * KIB / r.case.bytes:.0f}; {r.traffic(own):.2f}; {modelled_ns(own) / 1000:.1f}"
+        per_kib = own.instructions * KIB / r.case.bytes
+        return f"{per_kib:.0f}; {r.traffic(own):.2f}; {modelled_ns(own) / 1000:.1f}"
 
     header = ["instructions a KiB of input; bytes over the least; modelled us", "target"]
     header += ["ours", "Triton", peers[-1].name if peers else "rocPRIM"]

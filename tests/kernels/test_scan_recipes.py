@@ -14,19 +14,19 @@ def recurrence(x, decay, h):
 class ScanRecipes(Recipes):
     def check_cumulative(self):
         x = self.draw(form=F32)
-        self.expect(self.call("cumsum", x=x), True, out=(x.cumsum(1), F32))
+        self.expect(self.call("cumsum", x=x), True, y=(x.cumsum(1), F32))
         powers = self.random.choice([-2, -1, -0.5, 0.5, 1, 2], x.shape)
-        self.expect(self.call("cumprod", x=powers), out=(powers.cumprod(1), F32))
+        self.expect(self.call("cumprod", x=powers), y=(powers.cumprod(1), F32))
         x[1, :9], x[2] = -np.inf, x[2] * 1e30
         x[3, 500] = F32_MAX
         logs = np.logaddexp.accumulate(x, 1)
-        self.expect(self.call("logcumsumexp", x=x), out=(logs, F32))
+        self.expect(self.call("logcumsumexp", x=x), y=(logs, F32))
 
         x = np.array([[1, 3, 3, -np.inf, 4, np.nan, 9, np.nan], [-np.inf] * 8])
         indices = np.array([[0, 1, 2, 2, 4, 5, 5, 7], range(8)])
         results = self.call("cummax", x=x)
         self.expect(results, values=(np.maximum.accumulate(x, 1), F32), indices=(indices, F32))
-        assert self.call("cumsum", x=np.zeros((2, 0)))["out"].shape == (2, 0)
+        assert self.call("cumsum", x=np.zeros((2, 0)))["y"].shape == (2, 0)
 
     def check_linear_recurrence(self):
         x, initial = self.draw(form=F32), self.draw(5, form=F32)

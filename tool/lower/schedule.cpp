@@ -62,6 +62,10 @@ void find_scans_read(Schedule& schedule) {
     if (!timing.is_needed) continue;
     uint32_t read = 0;
     for (const int place : stage.reads()) read |= schedule.timings[place].scans;
+    // A count may be of the same level, and then it runs with its scan.
+    if (const int count = schedule.results[i].count_stage; count >= 0 && stage.scans()) {
+      read |= schedule.timings[count].scans & ~(1U << (timing.ready - 1));
+    }
     if (stage.has_state()) schedule.scans_read[timing.ready - 1] |= read;
     if (stage.is_per_element())
       timing.scans = read | (stage.scans() ? 1U << (timing.ready - 1) : 0);

@@ -197,10 +197,35 @@ States CustomReducer::reduce(States states, size_t rows, size_t count) const {
   return states;
 }
 
-/// State i of each row is at i * rows + row. Pairs are merged and scanned, which gives the odd
-/// places.
-States CustomReducer::accumulate(States states, size_t rows) const {
+/// A kernel cuts a row into other stretches than we do, and the state of one may overflow where no
+/// running state does. That may happen near any state of which four copies would overflow.
+std::vector<bool> CustomReducer::find_explosive(const States& states) const {
+  std::vector<bool> is_explosive(count_of(states));
+  States copies = states;
+  for (int doubling = 0; doubling < 2; ++doubling) {
+    const States single = copies;
+    for (size_t f = 0; f < fields_.size(); ++f) copies[f].values = evaluate_field(fields_[f], single, single);
+  }
+  for (size_t f = 0; f < fields_.size(); ++f) {
+    const DType type = fields_[f].spec->dtype;
+    for (size_t i = 0; is_float(type) && i < count_of(states); ++i) {
+      if (std::isfinite(states[f].values[i].real()) && std::abs(copies[f].values[i].real()) > format_of(type).max) {
+        is_explosive[i] = true;
+      }
+    }
+  }
+  return is_explosive;
+}
+
+/// State i of each row is at i * rows + row, and stands for `span` steps. Pairs are merged and
+/// scanned, which gives the odd places. Each row's `sure_steps` end before its first explosive state.
+States CustomReducer::accumulate(States states, size_t span, std::span<size_t> sure_steps) const {
+  const size_t rows = sure_steps.size();
   const size_t count = count_of(states) / rows;
+  const std::vector<bool> is_explosive = find_explosive(states);
+  for (size_t i = 0; i < is_explosive.size(); ++i) {
+    if (is_explosive[i]) sure_steps[i % rows] = std::min(sure_steps[i % rows], i / rows * span);
+  }
   if (count < 2) return states;
   const auto alternate = [&](size_t first, size_t taken) {
     return gather(states, taken * rows,
@@ -208,7 +233,7 @@ States CustomReducer::accumulate(States states, size_t rows) const {
   };
   const size_t pairs = count / 2;
   const size_t later_evens = (count - 1) / 2;
-  const States odd = accumulate(combine(alternate(0, pairs), alternate(1, pairs)), rows);
+  const States odd = accumulate(combine(alternate(0, pairs), alternate(1, pairs)), 2 * span, sure_steps);
   States all = alternate(0, 1);
   append(all, combine(gather(odd, later_evens * rows, std::identity()), alternate(2, later_evens)));
   append(all, odd);
@@ -223,10 +248,15 @@ States CustomReducer::scan(const States& states, size_t count) const {
   if (size == 0) return states;
   const size_t rows = size / count;
   const auto turned = [&](size_t step) { return stage_.reverse ? count - 1 - step : step; };
+  std::vector<size_t> sure_steps(rows, count);
+  States through = accumulate(gather(states, size, [&](size_t i) { return i % rows * count + turned(i / rows); }), 1, sure_steps);
+  for (FieldEstimates& field : through) {
+    for (size_t i = 0; i < size; ++i) {
+      if (i / rows >= sure_steps[i % rows]) field.errors[i] = kUnknown;
+    }
+  }
   States running = identities(stage_.exclusive ? rows : 0);
-  append(running, accumulate(gather(states, size,
-                                    [&](size_t i) { return i % rows * count + turned(i / rows); }),
-                             rows));
+  append(running, through);
   return gather(running, size, [&](size_t i) { return turned(i % count) * rows + i / count; });
 }
 

@@ -55,7 +55,8 @@ class CustomReducer {
   };
 
   States identities(size_t count) const;
-  States accumulate(States states, size_t rows) const;
+  std::vector<bool> find_explosive(const States& states) const;
+  States accumulate(States states, size_t span, std::span<size_t> sure_steps) const;
   States combine(States left, States right) const;
   std::vector<Number> evaluate_field(const Field& field, const States& left,
                                      const States& right) const;

@@ -3,6 +3,7 @@
 #include "steps/fold.h"
 #include "steps/portable.h"
 #include "steps/results.h"
+#include "steps/scan.h"
 #include "steps/store.h"
 
 // Rows that fit in one batch. A team keeps them in registers through all passes, so each element is
@@ -20,6 +21,11 @@ struct HeldRows {
   FS_DEVICE void load(const P& program, const G& geometry, const Lane<G>& lane, u32 tile,
                       u32 repeat) {
     group.place(geometry, lane, tile, repeat);
+    if constexpr (P::kScanLevels != 0) {
+      load_in_order<false, true>(vectors, program, geometry, lane, group.origin, 0, geometry.tail);
+      load_singles_in_order(singles, program, geometry, lane, group.origin, 0);
+      return group.load_rows(program, geometry);
+    }
     if constexpr (G::kSlots > 0) {
       // A round is for 2^round_bits lanes, and further lanes take further rounds.
       const u32 bits = geometry.round_bits;
@@ -33,6 +39,18 @@ struct HeldRows {
     singles.load_singles(program, geometry, group.origin, 0, lane.along, 1U << geometry.along_bits);
     // Last, or a wait for an argument would wait for these scalar loads too.
     group.load_rows(program, geometry);
+  }
+
+  template <int kLevel>
+  FS_DEVICE void scan(const P& program, const G& geometry, const Lane<G>& lane) {
+    using State = typename P::template Scan<kLevel>::State;
+    State totals[G::kColumns];
+    State unused[G::kColumns];
+    set_to_identity(typename P::template Scan<kLevel>{program}, totals);
+    scan_batch<kLevel>(program, geometry, lane, group.rows, vectors, static_cast<State*>(nullptr),
+                       totals);
+    if (geometry.singles != 0)
+      scan_batch<kLevel>(program, geometry, lane, group.rows, singles, +totals, unused);
   }
 
   template <int kLevel, class Level>
@@ -80,10 +98,14 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
       static_assert(G::kRepeat == 1);
       HeldRows<P, G>& held = sets[0];
       for_each_level(program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
-        typename Level::State states[G::kColumns];
-        held.template fold<kLevel>(level, geometry, lane, states);
-        share_in_team<G::kColumns>(level, geometry, lane, states);
-        held.group.template finish<kLevel>(level, states);
+        if constexpr ((P::kScanLevels >> kLevel & 1) != 0)
+          held.template scan<kLevel>(program, geometry, lane);
+        if constexpr ((P::kFoldLevels >> kLevel & 1) != 0) {
+          typename Level::State states[G::kColumns];
+          held.template fold<kLevel>(level, geometry, lane, states);
+          share_in_team<G::kColumns>(level, geometry, lane, states);
+          held.group.template finish<kLevel>(level, states);
+        }
         return true;
       });
       if (!(after_folds(lane, held) && ...)) return;

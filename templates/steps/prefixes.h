@@ -21,6 +21,20 @@ FS_DEVICE State state_if(bool condition, State a, State b) {
   return with_words_of(a, b, [=](u32 x, u32 y) FS_INLINE { return condition ? x : y; });
 }
 
+template <u32 kBit>
+FS_DEVICE u32 unpinned_from_earlier_lane(u32 value, u32 none) {
+  const u32 lane = thread_id() % kWaveSize;
+  if constexpr (kBit < 4)
+    return choose(lane % 16 >= 1U << kBit, from_lane(value, (lane - (1U << kBit)) % kWaveSize),
+                  none);
+  return choose((lane >> kBit & 1) != 0, from_lane(value, ((lane >> kBit << kBit) - 1) % kWaveSize),
+                none);
+}
+FS_DEVICE u32 from_previous_lane(u32 value, u32 none) {
+  const u32 lane = thread_id() % kWaveSize;
+  return choose(lane > 0, from_lane(value, (lane - 1) % kWaveSize), none);
+}
+
 /// The lanes of a team that lie in one wave. `Teams` has its `low_bits` and `along_bits`.
 template <class Teams>
 struct WaveTeam {
@@ -42,8 +56,8 @@ struct WaveTeam {
   FS_DEVICE void accumulate(const R& reduction, typename R::State* states) const {
     if constexpr (kBit < kWaveBits - decltype(Teams::low_bits)::kMin && kBit < Along::kMax) {
       if (kBit >= bits) return;
-      // A move and an addition are one instruction, if what is pinned is their sum.
-      constexpr bool kFuses = kAreNeighbours && Along::kMin >= 4 && R::kOnlyAdds;
+      // See kIsMergedByWord.
+      constexpr bool kFuses = kAreNeighbours && Along::kMin >= 4 && kIsMergedByWord<R>;
       // All moves come first: DPP must wait two instructions for a value just computed.
       typename R::State earlier[kCount];
 #pragma unroll
@@ -111,10 +125,9 @@ FS_DEVICE void find_prefixes_of_waves(const R& reduction, const G& geometry, con
   constexpr u32 kMaxShares = Posted<kCount, R, G>::kMaxShares;
   const u32 shares = 1U << posted.share_bits;
   const u32 own = lane.along >> (geometry.along_bits - posted.share_bits);
-  if constexpr (decltype(G::low_bits)::kMax == 0 && kMaxShares > 4) {
-    // So many are quicker to combine across lanes than in each. Those past the last do no harm.
-    using Shares = WaveShares<4, 4 + (kMaxShares > 16 ? 1 : 0)>;
-    const WaveTeam<Shares> team(Shares{{}, {kMaxShares > 16 ? 5 : 4}});
+  if constexpr (Posted<kCount, R, G>::kAreMany) {
+    // Lanes past the last share repeat the first ones, and do no harm.
+    const WaveTeam team(WaveShares<(kMaxShares > 16 ? 5 : 4)>{});
 #pragma unroll
     for (int i = 0; i < kCount; ++i) totals[i] = posted.of(i)[lane.along & (shares - 1)];
     team.template accumulate<kCount>(reduction, totals);

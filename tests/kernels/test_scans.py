@@ -131,7 +131,7 @@ def test_segments_start_afresh_and_keep_their_order(kernel):
         shape = ["n"]
         segments = { offsets = "i32", count = "cuts" }
         state.n = { dtype = "u64", identity = "0", map = "3", combine = "a.n + b.n" }
-        state.word = { dtype = "u64", identity = "0", map = "x", combine = "a.word << b.n | b.word" }
+        state.word = { dtype = "u64", identity = "0", map = "x", combine = "a.word<<b.n | b.word" }
         finish = "acc.word"
         """)
     offsets = np.cumsum([0, 0, 1, 5, 300, 0, 150_001, *kernel.random.integers(0, 40, 200)]).astype(

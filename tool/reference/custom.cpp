@@ -204,12 +204,14 @@ std::vector<bool> CustomReducer::find_explosive(const States& states) const {
   States copies = states;
   for (int doubling = 0; doubling < 2; ++doubling) {
     const States single = copies;
-    for (size_t f = 0; f < fields_.size(); ++f) copies[f].values = evaluate_field(fields_[f], single, single);
+    for (size_t f = 0; f < fields_.size(); ++f)
+      copies[f].values = evaluate_field(fields_[f], single, single);
   }
   for (size_t f = 0; f < fields_.size(); ++f) {
     const DType type = fields_[f].spec->dtype;
     for (size_t i = 0; is_float(type) && i < count_of(states); ++i) {
-      if (std::isfinite(states[f].values[i].real()) && std::abs(copies[f].values[i].real()) > format_of(type).max) {
+      if (std::isfinite(states[f].values[i].real()) &&
+          std::abs(copies[f].values[i].real()) > format_of(type).max) {
         is_explosive[i] = true;
       }
     }
@@ -218,7 +220,8 @@ std::vector<bool> CustomReducer::find_explosive(const States& states) const {
 }
 
 /// State i of each row is at i * rows + row, and stands for `span` steps. Pairs are merged and
-/// scanned, which gives the odd places. Each row's `sure_steps` end before its first explosive state.
+/// scanned, which gives the odd places. Each row's `sure_steps` end before its first explosive
+/// state.
 States CustomReducer::accumulate(States states, size_t span, std::span<size_t> sure_steps) const {
   const size_t rows = sure_steps.size();
   const size_t count = count_of(states) / rows;
@@ -233,7 +236,8 @@ States CustomReducer::accumulate(States states, size_t span, std::span<size_t> s
   };
   const size_t pairs = count / 2;
   const size_t later_evens = (count - 1) / 2;
-  const States odd = accumulate(combine(alternate(0, pairs), alternate(1, pairs)), 2 * span, sure_steps);
+  const States odd =
+      accumulate(combine(alternate(0, pairs), alternate(1, pairs)), 2 * span, sure_steps);
   States all = alternate(0, 1);
   append(all, combine(gather(odd, later_evens * rows, std::identity()), alternate(2, later_evens)));
   append(all, odd);
@@ -249,7 +253,9 @@ States CustomReducer::scan(const States& states, size_t count) const {
   const size_t rows = size / count;
   const auto turned = [&](size_t step) { return stage_.reverse ? count - 1 - step : step; };
   std::vector<size_t> sure_steps(rows, count);
-  States through = accumulate(gather(states, size, [&](size_t i) { return i % rows * count + turned(i / rows); }), 1, sure_steps);
+  States through = accumulate(
+      gather(states, size, [&](size_t i) { return i % rows * count + turned(i / rows); }), 1,
+      sure_steps);
   for (FieldEstimates& field : through) {
     for (size_t i = 0; i < size; ++i) {
       if (i / rows >= sure_steps[i % rows]) field.errors[i] = kUnknown;

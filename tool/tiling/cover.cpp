@@ -132,8 +132,8 @@ std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal)
   const bool is_flat = planner.work.ranks == 0 && planner.work.levels == 0 &&
                        traversal.rows().is(1) && traversal.outer.empty();
   if (planner.demands.space.segments || is_flat) return {cover_of("rows", traversal, depth)};
-  // A top-k numbers its vectors in logical order.
-  if (planner.work.ranks > 0 && !traversal.outer.empty()) {
+  // A top-k numbers its vectors in logical order too.
+  if ((planner.work.is_in_order || planner.work.ranks > 0) && !traversal.outer.empty()) {
     return whole_vectors("batched_rows", traversal, dividing(traversal.walk.extent, depth));
   }
   return vectors_and_singles(traversal, depth);

@@ -66,7 +66,7 @@ double modelled_time(const Demands& demands, const Target& target, const Functio
   LaunchWork result = work_of(work, target, std::max<int64_t>(workgroups, 1), block, own * share);
   const Tiling& tiling = function.tiling;
   const double batches = own / (tiling.columns * tiling.depth * tiling.loads * tiling.rows);
-  const double walks = is_held ? 1 : work.walks() * share;
+  const double walks = is_held || share < 1 ? 1 : work.unsplit_walks();
   result.round_trips = is_held ? 1 : std::max(batches, 1.0) * walks;
   for (const Access& access : demands.space.accesses) {
     if (!access.is_full || access.is_per_row) continue;

@@ -123,8 +123,9 @@ Function Planner::start(const std::string& name, Form form, const Traversal& tra
       .has_wide_positions =
           needs_64_bits(max(traversal.walk.extent + traversal.singles, traversal.outer_count()))};
 
-  const bool reads_again = form != Form::kHoldRows &&
-                           work.walks() + (work.stores_elements && work.ranks > 0 ? 1 : 0) > 1;
+  const bool reads_again =
+      form != Form::kHoldRows &&
+      work.unsplit_walks() + (work.stores_elements && work.ranks > 0 ? 1 : 0) > 1;
   int input_bytes = 0;
   for (size_t i = 0; i < demands.space.accesses.size(); ++i) {
     const Access& access = demands.space.accesses[i];
@@ -215,6 +216,12 @@ void Planner::add(const std::string& name, const Formula& condition, const Trave
 }
 
 int Planner::add_function(Function function) {
+  // In order, the last waves of a team have the end of a row, as do the last lanes of a column.
+  const Tiling& tiling = function.tiling;
+  if (work.is_in_order && (function.traversal.by_columns || tiling.along_bits.max() > wave_bits)) {
+    const Formula span = power_of_two(tiling.along_bits) * tiling.depth * function.walk.tail_loads;
+    if (function.walk.tail.min() < span.max()) function.walk.sure_loads = 0;
+  }
   plan_.functions.push_back(std::move(function));
   return static_cast<int>(plan_.functions.size()) - 1;
 }

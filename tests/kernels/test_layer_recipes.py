@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -265,7 +266,8 @@ RUNS = [
 
 def test_every_recipe_has_a_check():
     listed = re.findall(r"^\s*([a-z]\w+)  ", foldsmith("init", "--list"), re.MULTILINE)
-    assert sorted(listed) == names_in(dir(LayerRecipes))
+    texts = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*recipes.py"))
+    assert sorted(listed) == names_in(re.findall(r"def (check_\w+)\(self", texts))
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.

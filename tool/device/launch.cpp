@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tool/arrays/segments.h"
+#include "tool/ir/order.h"
 #include "tool/ir/segments.h"
 #include "tool/support/error.h"
 #include "tool/support/random.h"
@@ -159,7 +160,7 @@ Call::Call(const Library& library, const Problem& problem, std::optional<uint64_
   }
   outputs_.emplace_back(device, workspace_bytes, offset(FOLDSMITH_WORKSPACE_ALIGNMENT)).soil();
   // Between phases, the values of elements wait in the workspace.
-  if (has_segments(kernel) && (kernel.has_own_domains() || !ways_in_place(kernel).empty()) &&
+  if (has_segments(kernel) && (has_phases(kernel) || !ways_in_place(kernel).empty()) &&
       std::ranges::count(count_holders(problem), 2) > 0) {
     outputs_.back().allow_conflicts();
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <set>
 
+#include "tool/ir/order.h"
 #include "tool/ir/segments.h"
 #include "tool/lower/cuts.h"
 #include "tool/lower/terms.h"
@@ -38,23 +38,6 @@ Domain storing_domain(const Stage& stage, const Kernel& kernel) {
   const bool is_cut = has_segments(kernel) && keeps_cut_axis(stage, kernel);
   return {kernel.domain_of(stage).axes_of_value(stage.kind),
           is_cut ? kernel.axes : std::vector<int>()};
-}
-
-/// The order in which an op must meet a row's elements.
-enum class Order : uint8_t { kAny, kForward, kBackward, kOther };
-
-Order order_of(const Stage& op, const Kernel& kernel) {
-  if (op.scans()) return op.reverse ? Order::kBackward : Order::kForward;
-  const bool rounds = info_of(info_of(op.op).reducer).rounds && is_float(op.acc_dtype);
-  return !op.folds() || (kernel.portable && rounds) ? Order::kOther : Order::kAny;
-}
-
-bool has_several_orders(const Kernel& kernel) {
-  std::set<Order> orders = {Order::kAny};
-  for (const Stage& stage : kernel.stages) {
-    if (stage.has_op()) orders.insert(order_of(stage, kernel));
-  }
-  return orders.size() > 2;
 }
 
 /// Which phase computes each op, and stores each output.
@@ -382,8 +365,7 @@ Phases phases_of(const Kernel& kernel) {
   const auto must_wait = [&](const Operand& output) {
     return is_replaced_under_subscripts(kernel, output);
   };
-  if (kernel.has_own_domains() || has_several_orders(kernel) ||
-      std::ranges::any_of(kernel.outputs, must_wait)) {
+  if (has_phases(kernel) || std::ranges::any_of(kernel.outputs, must_wait)) {
     return Splitter(has_segments(kernel) ? with_simple_cuts(kernel) : kernel).run();
   }
   Phase whole{kernel};

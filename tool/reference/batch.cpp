@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tool/ir/order.h"
 #include "tool/ir/segments.h"
 #include "tool/reference/ranks.h"
 #include "tool/reference/row.h"
@@ -186,7 +187,7 @@ void Batch::run_stages(const Problem& problem, const Sink& sink, const StateSink
 
 void Batch::run_kernel(const Problem& problem, const Sink& sink) {
   const Kernel& kernel = *problem.kernel;
-  if (kernel.has_own_domains()) return run_stages(problem, sink);
+  if (has_phases(kernel)) return run_stages(problem, sink);
   if (!has_segments(kernel)) return Batch(problem).run_all(sink);
   const PlacedSink send = [&](const Stage& stage, size_t, const Block& block,
                               std::span<const Number> places) {

@@ -53,10 +53,8 @@ struct Walker {
     } else if constexpr (G::kWholeBatches) {
       const Position end = is_chunk ? min<Position>(chunk_end, geometry.whole) : geometry.whole;
       const Position stride = G::kSlots > 0 ? span : Position{geometry.walk_parts} * span;
-      choose_caching(geometry, [&]<bool kStreams>() FS_INLINE {
 #pragma unroll 1
-        for (; start < end; start += stride) take_whole<G::kLoads, kStreams>(from, start, visitor);
-      });
+      for (; start < end; start += stride) take_whole<G::kLoads, true>(from, start, visitor);
     }
     const bool has_tail = decltype(G::is_split)::kMax == 0 || G::kSharesTail ||
                           (start == geometry.whole && !(is_chunk && start == chunk_end));
@@ -93,7 +91,7 @@ struct Walker {
   }
 
   /// Issues kLoads unmasked loads that cover the positions from `start` + `skipped` on.
-  template <int kLoads, bool kStreams = false>
+  template <int kLoads, bool kMayStream = false>
   FS_DEVICE auto load(const Place& from, Position start, u32 skipped = 0) const {
     Batch<P, G, Edge::kNone, kLoads> batch;
     if constexpr (kInGroups) {
@@ -102,14 +100,14 @@ struct Walker {
     } else {
       batch.at.aim(skipped + first_step(), spacing(), 0);
     }
-    batch.template load_steps<kStreams>(program, geometry, from, start);
+    batch.template load_steps<false, kMayStream>(program, geometry, from, start);
     return batch;
   }
 
-  template <int kLoads = G::kLoads, bool kStreams = false, class Visitor>
+  template <int kLoads = G::kLoads, bool kMayStream = false, class Visitor>
   FS_DEVICE void take_whole(const Place& from, Position start, Visitor& visitor) const {
     static_assert(G::kRows == 1, "whole batches are never masked");
-    auto batch = load<kLoads, kStreams>(from, start);
+    auto batch = load<kLoads, kMayStream>(from, start);
     // This costs a few waits, so a lone fold has it only for a batch that may be all of a row.
     const bool may_be_row = G::kOneBatch || (!G::kOneTile && G::kColumns == 1 && G::kTailLoads > 0);
     if (!G::kMovesBack || G::kSlots == 1 || (G::kSlots == 0 && may_be_row)) issue_loads();

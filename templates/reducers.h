@@ -417,7 +417,8 @@ struct LogSumExp {
   template <class Wave>
   static FS_DEVICE State across(const Wave& wave, State own) {
     using Top = Extremum<T, true>;
-    __builtin_assume(!isnan(own.top));
+    const bool is_number = !isnan(own.top);
+    __builtin_assume(is_number);
     const T top = wave.template share<Top>(Top::lift(own.top, 0)).value;
     const T rest = choose(Wave::is_last_where(own.top == top), own.rest, carried(own, top));
     return {top, wave.template combine<Sum<T>>({rest}).value};

@@ -223,11 +223,12 @@ struct Walker {
     tail.at.aim(skipped + late * kLaneSteps, spacing(), has_tail ? u32{geometry.tail} : 0);
     tail.load_steps(program, geometry, from, geometry.whole);
     const u32 round = G::kSingles << bits;
-    Position start = part * round;
-    singles.load_singles(program, geometry, from, start, late, 1U << bits);
-    visitor.visit(tail);
     constexpr bool kTakesAll =
         G::kSingles == 0 || (G::kOneRun && G::kSingles << Bits::kMin >= G::kDepth - 1);
+    // So few go with the tail, whose part is the likeliest to have no other load to wait for.
+    Position start = !kTakesAll || G::kSharesTail ? part * round : has_tail ? 0 : round;
+    singles.load_singles(program, geometry, from, start, late, 1U << bits);
+    visitor.visit(tail);
 #pragma unroll 1
     for (;;) {
       visitor.visit(singles);

@@ -1,11 +1,14 @@
 """Conversions and divisions take short cuts, yet must give exactly NumPy's bits."""
 
 import os
+import sys
+from pathlib import Path
 from typing import Any
 
 import ml_dtypes  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
-from harness import CACHE, TOOL, Sandbox
+import pytest
+from harness import BUILD, CACHE, TOOL, Sandbox
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -109,6 +112,26 @@ class Elements(Sandbox):
     def test_quantisers_on_every_pair_of_f16_significands(self) -> None:
         peaks = np.arange(0x5000, 0x5400, dtype="u2")[:, None]
         self.quantise("f16", (peaks - np.arange(1024, dtype="u2")).view("f2"))
+
+    def quantise_every_input(self, dtype: str) -> None:
+        """The recipes themselves, under a sample of the peaks unless the run is exhaustive."""
+        step = 1 if os.environ.get("FOLDSMITH_TEST_EXHAUSTIVE") == "1" else 509
+        program = Path(__file__).with_name("every_quantiser_input.py")
+        variables = {
+            name: value for name, value in os.environ.items() if name.startswith("FOLDSMITH")
+        }
+        for target in TARGETS if step == 1 else ["gfx942"]:
+            command = (sys.executable, "-B", program, target, dtype, str(step))
+            checked = self.call(*command, PYTHONPATH=BUILD / "python", **variables)
+            self.assertGreater(int(checked), (1 << 30) // step)
+
+    @pytest.mark.timeout(3600)
+    def test_quantising_recipes_on_every_bf16_under_its_peak(self) -> None:
+        self.quantise_every_input("bf16")
+
+    @pytest.mark.timeout(3600)
+    def test_quantising_recipes_on_every_f16_under_its_peak(self) -> None:
+        self.quantise_every_input("f16")
 
     def test_a_quotient_by_a_rows_value_is_correctly_rounded(self) -> None:
         random = np.random.default_rng(2)

@@ -238,8 +238,10 @@ constexpr bool kConvertsOcp = false;
 #endif
 #ifdef __gfx950__
 constexpr bool kConvertsBf16 = true;
+constexpr bool kConvertsFp4 = true;
 #else
 constexpr bool kConvertsBf16 = false;
+constexpr bool kConvertsFp4 = false;
 #endif
 
 /// Four values within the type's range, as the kind of fp8 that the target converts.
@@ -254,6 +256,18 @@ FS_DEVICE u32 to_fp8_word(const f32* values) {
     const u32 low = __builtin_amdgcn_cvt_pk_fp8_f32(values[0], values[1], any, false);
     return __builtin_amdgcn_cvt_pk_fp8_f32(values[2], values[3], low, true);
   }
+}
+
+/// Eight finite values as f4e2m1, rounded to nearest even and saturated. It needs kConvertsFp4.
+FS_DEVICE u32 to_fp4_word(const f32* values) {
+  u32 word = bit_cast<u32>(values[0]);  // Each conversion replaces one byte of it.
+#ifdef __gfx950__
+  word = __builtin_amdgcn_cvt_scalef32_pk_fp4_f32(word, values[0], values[1], 1, 0);
+  word = __builtin_amdgcn_cvt_scalef32_pk_fp4_f32(word, values[2], values[3], 1, 1);
+  word = __builtin_amdgcn_cvt_scalef32_pk_fp4_f32(word, values[4], values[5], 1, 2);
+  word = __builtin_amdgcn_cvt_scalef32_pk_fp4_f32(word, values[6], values[7], 1, 3);
+#endif
+  return word;
 }
 
 /// Two values rounded to nearest even, in one instruction with kConvertsBf16.

@@ -60,8 +60,9 @@ struct Vector<T, kColumns, kDepth, true, kNontemporal> {
   }
 };
 
-/// Eight numbers as f4e2m1. A NaN gives anything.
+/// Eight numbers as f4e2m1. A NaN gives anything, and with kConvertsFp4 so may an infinity.
 FS_DEVICE u32 fp4_word(const f32* values) {
+  if constexpr (kConvertsFp4) return to_fp4_word(values);
   f32 codes[8];
 #pragma unroll
   for (int i = 0; i < 8; ++i) codes[i] = fp8_magnitude<f4e2m1>(values[i]);
@@ -89,13 +90,17 @@ struct OutputVector<T, From, G, kTrack> {
     values[i] = value;
     if (i < kCount - 1) return;
     if constexpr (kSame<T, f4e2m1> && kSame<From, f32> && kCount % 8 == 0) {
-      const bool has_nan = may_have_nan<kCount>(values);
+      f32 terms[kCount];
+#pragma unroll
+      for (int own = 0; own < kCount; ++own) terms[own] = values[own];
+      const f32 sum = sum_of<kCount>(terms);
+      const bool is_unusual = kConvertsFp4 ? !isfinite(sum) : isnan(sum);
 #pragma unroll
       for (int word = 0; word < kWholeWords; ++word) words[word] = fp4_word(values + 8 * word);
       if (doubt != nullptr) {
-        *doubt |= has_nan;
-      } else if (__builtin_expect(in_any_lane(has_nan), false)) {
-        clear_nans();
+        *doubt |= is_unusual;
+      } else if (__builtin_expect(in_any_lane(is_unusual), false)) {
+        mend();
       }
     } else {
 #pragma unroll
@@ -116,11 +121,15 @@ struct OutputVector<T, From, G, kTrack> {
   }
 
  private:
-  FS_DEVICE void clear_nans() {
+  FS_DEVICE void mend() {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
+      u32 word = words[i / 8] & ~(isnan(values[i]) ? 15U << i % 8 * 4 : 0);
+      if (kConvertsFp4 && isinf(values[i])) {
+        word = (word & ~(15U << i % 8 * 4)) | (values[i] < 0 ? 15U : 7U) << i % 8 * 4;
+      }
       // Pinned, or LLVM would do this rare work without a branch.
-      words[i / 8] = pin(words[i / 8] & ~(isnan(values[i]) ? 15U << i % 8 * 4 : 0));
+      words[i / 8] = pin(word);
     }
   }
 };

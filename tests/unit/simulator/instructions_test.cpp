@@ -321,6 +321,13 @@ TEST(Instructions, Cdna4) {
           {"v_mov_b32 v3, 0x3f808000; v_mov_b32 v4, 0x3f818000; v_cvt_pk_bf16_f32 v2, v3, v4",
            0x3f823f80},
           {"v_cvt_pk_f16_f32 v2, 1.0, -2.0", 0xc0003c00},
+          // 2.5 ties to 2, and -7 saturates; then 4 / 2 and -1 / 2.
+          {"v_mov_b32 v3, 2.5; v_mov_b32 v4, -7.0; v_cvt_scalef32_pk_fp4_f32 v2, v3, v4, 1.0 "
+           "op_sel:[0,0,1,0]; v_and_b32 v2, 0xffffff00, v2",
+           0xaaaaf400},
+          {"v_cvt_scalef32_pk_fp4_f32 v2, 4.0, -1.0, 2.0 op_sel:[0,0,0,1]; v_lshrrev_b32 v2, 16, "
+           "v2",
+           0xaa94},
           {"v_cvt_f32_bf16_sdwa v2, v2 src0_sel:WORD_1", 0xaaaa0000},
           {"v_mov_b32 v3, 0x7e; v_cvt_f32_fp8 v2, v3", 0x43e00000},
           {"v_mov_b32 v3, 0xf0; v_mov_b32 v4, 0xcc; v_mov_b32 v5, 0xaa; v_bitop3_b32 v2, v3, v4, "

@@ -92,6 +92,16 @@ void add_fp8(OperationTable& t, const std::string& type) {
   });
 }
 
+/// The E2M1 code nearest to a value over the power of two in `scale`. It saturates.
+u32 to_fp4(u32 bits, u32 scale) {
+  constexpr float kGreatest = 6;
+  const int shift = 127 - biased_exponent(std::bit_cast<float>(scale));
+  const float size = std::fmin(std::ldexp(std::abs(std::bit_cast<float>(bits)), shift), kGreatest);
+  const int exponent = std::max(biased_exponent(size) - 127, 0);
+  const auto steps = static_cast<u32>(std::nearbyint(std::ldexp(size, 1 - exponent)));
+  return (2 * exponent + steps) | ((bits >> 28) & 8);
+}
+
 FOLDSMITH_INLINE float half_in(u32 word, int index) {
   return std::bit_cast<Half>(static_cast<u16>(word >> (16 * index)));
 }
@@ -148,6 +158,8 @@ void add_between_floats(OperationTable& t) {
   t.vector("v_cvt_pk_bf16_f32", [](u32 a, u32 b) {
     return pack(to_bfloat(std::bit_cast<float>(a)), to_bfloat(std::bit_cast<float>(b)));
   });
+  t.scalar("v_cvt_scalef32_pk_fp4_f32",
+           [](u32 a, u32 b, u32 scale) { return to_fp4(a, scale) | (to_fp4(b, scale) << 4); });
   t.vector("v_cvt_f32_bf16", [](u16 a) { return quiet(std::bit_cast<float>(u32{a} << 16)); });
   t.vector("v_pack_b32_f16", [](u16 a, u16 b) { return pack(a, b); });
 }

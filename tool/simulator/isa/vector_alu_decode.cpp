@@ -41,6 +41,10 @@ class Decoder {
       take_dot_modifiers(step);
     } else if (name.ends_with("p8") || name.ends_with("f8")) {
       take_byte_selects(step);
+    } else if (name.ends_with("_pk_fp4_f32")) {
+      // Two bits of op_sel say which byte of the destination it replaces.
+      step.field = {static_cast<uint8_t>(8 * (syntax.take_bits("op_sel", 0) >> 2)), 8};
+      step.keeps_other_bits = true;
     } else {
       take_half_selects(step);
     }

@@ -157,6 +157,8 @@ FS_DEVICE u32 gather_bytes(const f32* values) {
 constexpr bool kConvertsFnuz = false;
 constexpr bool kConvertsOcp = false;
 constexpr bool kConvertsBf16 = false;
+constexpr bool kConvertsFp4 = false;
+FS_DEVICE u32 to_fp4_word(const f32* values);
 template <bool kE5>
 FS_DEVICE u32 to_fp8_word(const f32* values);
 FS_DEVICE u32 to_bf16_word(f32 first, f32 second) {

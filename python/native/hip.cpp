@@ -12,6 +12,7 @@ constexpr const char* kSimulateHint = "; with no GPU, call foldsmith.simulate(\"
 /// It changes only under the GIL, and never once `has_device` is set.
 runtime::WholeHip chosen_hip;
 std::atomic<bool> has_device;
+int (*simulator_allows_conflicts)(void*);
 
 /// Without a path, searches as the loader does.
 runtime::WholeHip open_hip(const char* path) {
@@ -27,6 +28,12 @@ runtime::WholeHip open_hip(const char* path) {
   return opened;
 }
 
+void choose_hip(const runtime::WholeHip& opened) {
+  chosen_hip = opened;
+  simulator_allows_conflicts = reinterpret_cast<decltype(simulator_allows_conflicts)>(
+      dlsym(opened.handle, "foldsmith_sim_allow_conflicts"));
+}
+
 std::string describe(int error, const char* call) {
   const char* name = hip().get_error_name(error);
   // Frameworks would take an error that is left behind for one of their own.
@@ -38,7 +45,7 @@ std::string describe(int error, const char* call) {
 }  // namespace
 
 const runtime::WholeHip& hip() {
-  if (chosen_hip.handle == nullptr) chosen_hip = open_hip(nullptr);
+  if (chosen_hip.handle == nullptr) choose_hip(open_hip(nullptr));
   return chosen_hip;
 }
 
@@ -49,7 +56,12 @@ void use_hip(const char* path) {
     throw Failure(FOLDSMITH_ERROR_HIP, std::string("this process already uses the devices of ") +
                                            chosen_hip.path() + ", so it cannot change to " + path);
   }
-  chosen_hip = wanted;
+  choose_hip(wanted);
+}
+
+void allow_conflicts(void* memory) {
+  if (simulator_allows_conflicts == nullptr) return;
+  check_hip(simulator_allows_conflicts(memory), "foldsmith_sim_allow_conflicts");
 }
 
 std::vector<std::string> device_targets() {

@@ -15,6 +15,10 @@ const runtime::WholeHip& hip();
 /// Throws Failure if another runtime has given the package a device already.
 void use_hip(const char* path);
 
+/// Tells the simulator that workgroups may write the same bytes of this memory. A GPU needs no
+/// telling.
+void allow_conflicts(void* memory);
+
 /// Each device's target ID.
 std::vector<std::string> device_targets();
 

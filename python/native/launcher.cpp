@@ -151,6 +151,9 @@ class Run {
     if (call_.device_tensor)
       ordering_.enter();  // PyTorch's copies and memory belong to its stream.
     for (size_t i = call_.inputs; i < operands_.size(); ++i) {
+      // Subscripts may repeat, and segments overlap.
+      const View& written = operands_[i].is_in_place ? operands_[i].view : operands_[i].placed;
+      if (is_partly_written(i) && written.count() > 0) allow_conflicts(written.data);
       // New memory must not show what it held before.
       const View& placed = operands_[i].placed;
       if (operands_[i].is_given() || !(is_partly_written(i) || has_gaps(placed))) continue;

@@ -67,3 +67,11 @@ def test_an_array_that_is_left_out_starts_from_zeros(lib):
     assert_array_equal(lib.folds_scatter(x, i - 9, n=6), np.zeros((6, 4)))
     with pytest.raises(TypeError, match="n must be given"):
         lib.folds_scatter(x, i)
+
+
+@pytest.mark.parametrize("place", [np.copy, foldsmith.to_device])
+def test_of_many_values_for_one_place_one_is_stored(lib, place):
+    x, i = np.arange(20000, dtype="f4").reshape(-1, 4), np.arange(5000, dtype="i4") % 3
+    stored = np.asarray(lib.folds_scatter(x, i, y=place(np.full((3, 4), -1, "f4"))))
+    assert np.isin(stored, x).all()
+    assert_array_equal(stored % 12, np.arange(12).reshape(3, 4))

@@ -113,6 +113,8 @@ def evaluate(steps: list[Step], functions: dict[str, Any], device: int) -> dict[
             arguments[name] = (
                 results[name] if given is None else foldsmith.to_device(packed(given), device)
             )
+        for name in (name for name, keys in step.outputs.items() if "at" in keys):
+            arguments[name] = foldsmith.to_device(step.arguments[name], device)
         stored = [name for name, keys in step.outputs.items() if keys.get("stored", True)]
         values = functions[to_toml(step.table())](**arguments)
         results.update(zip(stored, values if len(stored) > 1 else [values], strict=True))

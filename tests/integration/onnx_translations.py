@@ -65,6 +65,12 @@ class Step:
         self.arguments[name] = array.reshape([self.shape[axis] for axis in axes])
         return self
 
+    def look_up(self, name: str, array: Array) -> "Step":
+        """An input that only subscripts read."""
+        self.inputs[name] = {"dtype": array.dtype.name, "shape": list(array.shape)}
+        self.arguments[name] = array
+        return self
+
     def take(self, name: str, dtype: str, value: float) -> None:
         self.scalars[name] = dtype
         self.arguments[name] = value
@@ -318,6 +324,74 @@ def dynamic_quantize(node: Node) -> Translation:
     return [step], ["y", "scale", "zero"]
 
 
+def from_either_end(index: str, extent: int) -> str:
+    """In ONNX, a negative index counts from the end."""
+    return f"{index} < 0 ? {index} + {extent} : {index}"
+
+
+def gather(node: Node) -> Translation:
+    (data, indices), axis = node.inputs, node.axis(0)
+    shape = [*data.shape[:axis], *indices.shape, *data.shape[axis + 1 :]]
+    step = (
+        Step(shape, []).look_up("data", data).read("i", indices, range(axis, axis + indices.ndim))
+    )
+    subscripts = [*(f"coord({own})" for own in range(axis)), from_either_end("i", data.shape[axis])]
+    step.give("y", each=f"data[{', '.join(subscripts)}]", out_dtype=data.dtype.name)
+    return [step], ["y"]
+
+
+def scatter_nd(node: Node) -> Translation:
+    data, indices, updates = node.inputs
+    depth = indices.shape[-1]
+    indices = indices.reshape(-1, depth)
+    reduction = node.attributes.get("reduction", b"none").decode()
+
+    def place(axis: int, update: int) -> str:
+        return from_either_end(f"i[coord({update}), {axis}]", data.shape[axis])
+
+    if reduction == "none":
+        step = (
+            Step([len(indices), *data.shape[depth:]], []).read("x", updates).look_up("i", indices)
+        )
+        step.give(
+            "y", each="x", shape=list(data.shape), at=[place(axis, 0) for axis in range(depth)]
+        )
+        step.arguments["y"] = data
+        return [step], ["y"]
+    # `at` has no atomics, so each element of the result looks for its own updates.
+    step = Step([len(indices), *data.shape], [0]).look_up("i", indices)
+    step.read("data", data, range(1, data.ndim + 1))
+    step.read("x", updates, [0, *range(depth + 1, data.ndim + 1)])
+    lands = " && ".join(f"({place(axis, 0)}) == coord({axis + 1})" for axis in range(depth))
+    op, finish = {"add": ("sum", "acc + data"), "mul": ("prod", "acc * data")}.get(
+        reduction, (reduction, f"{reduction}(acc, data)")
+    )
+    step.give("y", op=op, map="x", where=lands, finish=finish)
+    return [step], ["y"]
+
+
+def rotary_embedding(node: Node) -> Translation:
+    x, cosine, sine, *positions = node.inputs
+    token_axis = 2 if x.ndim == 4 else 1
+    if x.ndim == 3:
+        x = x.reshape(*x.shape[:2], node.attributes["num_heads"], -1)
+    step = over(x, []).look_up("cosine", cosine).look_up("sine", sine)
+    token = f"coord(0), coord({token_axis})"
+    if positions:
+        step.read("position", positions[0], [0, token_axis])
+        token = "position"
+    half = cosine.shape[-1]
+    if node.attributes.get("interleaved"):
+        angle, partner, is_second = "coord(3) // 2", "coord(3) ^ 1", "coord(3) % 2 == 1"
+    else:
+        angle, partner = f"coord(3) % {half}", f"(coord(3) + {half}) % {2 * half}"
+        is_second = f"coord(3) >= {half}"
+    step.let("other", each=f"x[:, :, :, {partner}] * ({is_second} ? 1 : -1)")
+    turned = f"x * cosine[{token}, {angle}] + other * sine[{token}, {angle}]"
+    step.give("y", each=f"coord(3) < {2 * half} ? {turned} : x")
+    return [step], ["y"]
+
+
 TRANSLATORS: dict[str, Callable[[Node], Translation]] = {
     "ArgMax": partial(arg_extreme, op="max"),
     "ArgMin": partial(arg_extreme, op="min"),
@@ -325,6 +399,7 @@ TRANSLATORS: dict[str, Callable[[Node], Translation]] = {
     "CumSum": partial(cumulative, op="sum"),
     "DequantizeLinear": dequantize,
     "DynamicQuantizeLinear": dynamic_quantize,
+    "Gather": gather,
     "GlobalAveragePool": partial(global_pool, op="mean"),
     "GlobalMaxPool": partial(global_pool, op="max"),
     "GroupNormalization": group_normalization,
@@ -347,6 +422,8 @@ TRANSLATORS: dict[str, Callable[[Node], Translation]] = {
     "ReduceSum": partial(reduction, op="sum"),
     "ReduceSumSquare": partial(reduction, op="sum", map="x * x"),
     "RMSNormalization": rms_normalization,
+    "RotaryEmbedding": rotary_embedding,
+    "ScatterND": scatter_nd,
     "Softmax": partial(softmax, each="exp(x - top) / total"),
     "SoftmaxCrossEntropyLoss": softmax_cross_entropy,
     "TopK": top_k,

@@ -1,46 +1,21 @@
-"""The recipes with subscripts or an output's own axes, in the simulator: launches and traffic."""
+"""The recipes with subscripts or an output's own axes, in the simulator and beside Triton."""
 
-import math
-from collections.abc import Sequence
+import statistics
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from beside_triton import compile_trials
+from layer_cases import CASES, FEW_ROWS, Arrays, Case, signature_of
+from layer_triton import Trial, run_checked, run_sampled, trials
 from project import BUDGETS, HERE, KIB, build_spec
 from report import Goal, goal_table, table
-from simulated import Array, Call, Device, Run, launch_ours
+from simulated import Device, Launch, Run
 
 import recipes
-
-
-@dataclass(frozen=True)
-class Case:
-    recipe: str
-    kernel: str
-    dims: dict[str, int]
-    crosses: bool = False  # Its outputs reduce different axes.
-    has_dense_twin: bool = False
-
-
-ROPE = {"tokens": 1024, "heads": 40, "positions": 1024, "pitch": 48 * 128}
-MOE = {"tokens": 256, "rows": 2048, "hidden": 4096}
-CASES = (
-    Case("add_rms_norm_fp8_per_128", "add_rms_norm_fp8_per_128_fnuz", {"rows": 1024}),
-    Case("silu_and_mul", "silu_and_mul", {"rows": 256, "hidden": 14336}),
-    Case("silu_and_mul", "silu_and_mul_fp8_fnuz", {"rows": 256, "groups": 112}),
-    Case("rope", "rope_halves", ROPE),
-    Case("rope", "rope_pairs", ROPE),
-    Case("qk_norm_rope_cache", "qk_norm_rope_cache", ROPE | {"slots": 1024}),
-    Case("moe_permute", "moe_permute", MOE, has_dense_twin=True),
-    Case("moe_permute", "moe_combine", MOE, has_dense_twin=True),
-    Case("merge_attention", "merge_attention", {"rows": 4096, "parts": 8}, crosses=True),
-    Case("cross_entropy_mean", "cross_entropy_mean", {"rows": 512}, crosses=True),
-    Case("rms_norm_gradients", "rms_norm_gradients", {"rows": 4096}, crosses=True),
-    Case("layer_norm_gradients", "layer_norm_gradients", {"rows": 4096}, crosses=True),
-)
 
 
 @dataclass(frozen=True)
@@ -52,52 +27,37 @@ class Result:
     moved: float  # Loaded from the large inputs, and stored, over every array once.
     budget_share: float
     over_dense: float | None
+    # Over Triton's best, if it has the kernel: the modelled time, and with few rows that again
+    # and the longest wave.
+    over_triton: tuple[float, float, float] | None
 
 
-def shape_of(array: Any, case: Case) -> list[int]:
-    return [case.dims.get(extent, extent) for extent in array["shape"]]
+def ways_of(fatbins: Mapping[str, Path], target: str, case: Case) -> list[Trial]:
+    return list(
+        trials(case, signature_of(fatbins[case.recipe], case), target, Device(target).units)
+    )
 
 
-def bytes_of(array: Any, case: Case) -> int:
-    item = np.dtype(recipes.STORAGE.get(array["dtype"], "u1")).itemsize
-    return math.prod(shape_of(array, case)) * item
+def over_best(ours: Run, theirs: Sequence[Run], figure: Callable[[Launch], int]) -> float:
+    return sum(map(figure, ours.launches)) / min(sum(map(figure, run.launches)) for run in theirs)
 
 
-def reach_of(array: Any, case: Case) -> int:
-    """With a pitch, an array is a slice of a wider one."""
-    row = math.prod(shape_of(array, case)[1:])
-    return bytes_of(array, case) // row * max(row, case.dims.get("pitch", 0))
-
-
-def draw(array: Any, case: Case) -> Array:
-    """Indices are all different."""
-    dtype = np.dtype(recipes.STORAGE[array["dtype"]])
-    if dtype.kind == "i":
-        count = math.prod(shape_of(array, case))
-        return np.random.default_rng(1).permutation(count).astype(dtype)
-    size = reach_of(array, case) if array["name"] == "x" else bytes_of(array, case)
-    return recipes.draw_input(array, size // dtype.itemsize, 0)
-
-
-def launch(fatbin: Path, target: str, case: Case) -> tuple[Any, Run, list[int]]:
-    """Also gives the kernel's description, and the bytes loaded from each input."""
-    kernel = next(k for k in recipes.describe(fatbin)["kernels"] if k["name"] == case.kernel)
-    device = Device(target)
-    inputs = [device.upload(draw(array, case)) for array in kernel["inputs"]]
-    outputs = [device.allocate(reach_of(array, case)) for array in kernel["outputs"]]
-    dims = [case.dims[dim["name"]] for dim in kernel["dims"]]
-    scalars = [np.dtype(recipes.STORAGE[each["dtype"]]).type(1) for each in kernel["scalars"]]
-    run = launch_ours(device, Call(fatbin, case.kernel, dims, scalars), inputs, outputs)
-    return kernel, run, [device.bytes_loaded_from(address) for address in inputs]
-
-
-def measure(fatbins: dict[str, Path], target: str, case: Case) -> Result:
-    kernel, run, loaded = launch(fatbins[case.recipe], target, case)
-    sizes = [bytes_of(array, case) for array in kernel["inputs"]]
-    least = sum(sizes) + sum(bytes_of(array, case) for array in kernel["outputs"])
+def measure(
+    fatbins: Mapping[str, Path], codes: Mapping[str, Any], target: str, case: Case
+) -> Result:
+    fatbin, few = fatbins[case.recipe], case.with_few_rows()
+    ways = ways_of(fatbins, target, few)
+    with_few_rows = run_checked(Arrays(fatbin, target, few), ways, codes)
+    ways = ways_of(fatbins, target, case)
+    arrays = Arrays(fatbin, target, case)
+    run = arrays.run_ours()
+    loaded = [arrays.device.bytes_loaded_from(arrays.addresses[a["name"]]) for a in arrays.inputs]
+    theirs = run_sampled(arrays, ways, codes)
+    sizes = [arrays.bytes_of(array) for array in arrays.inputs]
+    least = sum(sizes) + sum(map(arrays.bytes_of, arrays.outputs))
     # Weights and tables are loaded again and again, but from a cache.
     cached = sum(n - size for n, size in zip(loaded, sizes, strict=True) if size < sizes[0] / 8)
-    dense = launch(fatbins["dense"], target, case)[1] if case.has_dense_twin else None
+    dense = Arrays(fatbins["dense"], target, case).run_ours() if case.has_dense_twin else None
     return Result(
         case,
         target,
@@ -106,6 +66,13 @@ def measure(fatbins: dict[str, Path], target: str, case: Case) -> Result:
         (run.bytes_loaded - cached + run.bytes_stored) / least,
         run.vector_issue_slots * KIB / least / BUDGETS[target],
         run.instructions / dense.instructions if dense else None,
+        (
+            over_best(run, theirs, lambda launch: launch.modelled_ns),
+            over_best(*with_few_rows, lambda launch: launch.modelled_ns),
+            over_best(*with_few_rows, lambda launch: launch.longest_wave_instructions),
+        )
+        if theirs
+        else None,
     )
 
 
@@ -119,7 +86,14 @@ def goals(results: Sequence[Result]) -> list[Goal]:
     within = [r for r in results if not r.case.crosses and not r.case.has_dense_twin]
     across = [r for r in results if r.case.crosses]
     gathers = [(r.over_dense, r) for r in results if r.over_dense]
+    peered = [(r.over_triton, r) for r in results if r.over_triton]
+    times = [(ratio, r) for ratios, r in peered for ratio in ratios[:2]]
+    mean = statistics.geometric_mean(ratio for ratio, _ in times)
     return [
+        Goal("modelled time over Triton's, mean", "at most 0.8", f"{mean:.2f}", mean <= 0.8),
+        at_most("the same, worst", 1, times),
+        at_most(f"longest wave over Triton's, {FEW_ROWS} rows", 1, [(x[2], r) for x, r in peered]),
+        at_most("issue slots over the budget", 1, [(r.budget_share, r) for r in results]),
         at_most("launches, axes within the row", 1, [(r.launches, r) for r in within]),
         at_most(
             "bytes loaded over the main input, the same", 1.02, [(r.loaded, r) for r in within]
@@ -132,6 +106,7 @@ def goals(results: Sequence[Result]) -> list[Goal]:
 
 def case_table(results: Sequence[Result]) -> str:
     header = "kernel|target|launches|main input loaded|bytes over the least|issue budget|over dense"
+    header += f"|time over Triton's|the same, {FEW_ROWS} rows|longest wave over Triton's"
     rows = (
         (
             r.case.kernel,
@@ -141,18 +116,24 @@ def case_table(results: Sequence[Result]) -> str:
             f"{r.moved:.2f}",
             f"{r.budget_share:.0%}",
             f"{r.over_dense:.2f}" if r.over_dense else "",
+            *([f"{ratio:.2f}" for ratio in r.over_triton] if r.over_triton else [""] * 3),
         )
         for r in results
     )
     return table(header.split("|"), rows)
 
 
-def run(targets: Sequence[str], jobs: int) -> str:
+def run(targets: Sequence[str], jobs: int, cases: Sequence[Case] = CASES) -> str:
     """Prints every case, and returns the summary."""
-    fatbins = {name: recipes.build(name, None, targets) for name in {c.recipe for c in CASES}}
+    fatbins = {name: recipes.build(name, None, targets) for name in {c.recipe for c in cases}}
     fatbins["dense"] = build_spec(HERE / "layer.toml", "--targets", ",".join(targets))
+    sized = [each for case in cases for each in (case, case.with_few_rows())]
+    ways = [way for target in targets for case in sized for way in ways_of(fatbins, target, case)]
+    codes = compile_trials(list({step.job for way in ways for step in way}), jobs)
     with ProcessPoolExecutor(jobs) as pool:
-        by_target = [pool.map(partial(measure, fatbins, target), CASES) for target in targets]
+        by_target = [
+            pool.map(partial(measure, fatbins, codes, target), cases) for target in targets
+        ]
         results = [result for some in by_target for result in some]
     print(case_table(results))
     return goal_table(goals(results))

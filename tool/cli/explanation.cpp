@@ -86,9 +86,11 @@ class Explainer {
                           {"elements_per_load", tiling.columns * tiling.depth},
                           {"loads_in_flight", tiling.loads * tiling.rows * tiling.repeat}});
       if (!dims_) continue;
+      const Case& own = generated.plan.case_of(launch.function);
+      std::vector<int64_t> dims = *dims_;
+      if (own.parts) dims.push_back(own.parts->at(*dims_, units));
       launches.back()["modelled_ns"] =
-          std::llround(modelled_time(generated.plan.case_of(launch.function).computation.demands,
-                                     target, function, launch, *dims_));
+          std::llround(modelled_time(own.computation.demands, target, function, launch, dims));
     }
   }
 

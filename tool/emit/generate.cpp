@@ -9,6 +9,7 @@
 #include "tool/emit/geometry.h"
 #include "tool/emit/program.h"
 #include "tool/emit/source_text.h"
+#include "tool/lower/partners.h"
 #include "tool/support/error.h"
 #include "tool/tiling/limits.h"
 
@@ -23,6 +24,7 @@ struct Template {
 
 constexpr auto kTemplates = std::to_array<Template>({
     {Form::kHoldRows, "hold_rows", "held"},
+    {Form::kSumHeldRows, "sum_held_rows", "summed"},
     {Form::kWalkRows, "walk_rows", "walked"},
     {Form::kFinishRows, "finish_rows", "walked"},
     {Form::kStartSegments, "start_segments", "segments"},
@@ -38,7 +40,7 @@ static_assert(is_indexed_by(kTemplates, &Template::form));
 /// A GPU function's parameters, and what the loader passes for each.
 struct Parameters {
   FormulaTable& formulas;
-  const std::vector<Formula>& scratch_starts;
+  const Case& own;
   std::vector<std::string> declarations;
   std::vector<Argument> arguments;
 
@@ -60,7 +62,7 @@ struct Parameters {
       return add(pointer, name, home.kind == Home::Kind::kInput ? kInput : kOutput, home.index);
     }
     add(pointer, name, kWorkspace, 0);
-    return moved(name, type, scratch_starts[home.index]);
+    return moved(name, type, own.scratch_starts[home.index]);
   }
 
   /// An expression for the parameter `pointer`, so many bytes on.
@@ -75,7 +77,7 @@ struct Parameters {
   std::string add(const LaunchValue& value) {
     return add(spelling_of(value.type), value.name,
                value.type.is_64_bit ? Argument::Kind::kValue64 : Argument::Kind::kValue32,
-               formulas.add(value.formula));
+               formulas.add(own.resolved(value.formula)));
   }
 };
 
@@ -153,8 +155,9 @@ class KernelWriter {
     result_.needs_fp8_conversions =
         target_.fp8 != Fp8Conversions::kNone &&
         std::ranges::any_of(kernel_.outputs, [&](const Operand& out) {
-          // gfx950 converts to bf16 too, which the same compile for its own processor brings.
-          return is_fp8(out.dtype) || (out.dtype == DType::kBF16 && target_.processor == "gfx950");
+          // gfx950 converts to these too, which the same compile for its own processor brings.
+          const bool is_later = out.dtype == DType::kBF16 || out.dtype == DType::kF4E2M1;
+          return is_fp8(out.dtype) || (is_later && target_.processor == "gfx950");
         });
     return std::move(result_);
   }
@@ -174,6 +177,9 @@ class KernelWriter {
   std::string add_program(const Case& own, Memory memory) {
     constexpr std::array kNames = {"HoldingValues", "HoldingInputs", "Reloading"};
     std::string name = own.prefix + kNames[static_cast<size_t>(memory)];
+    if (std::ranges::any_of(own.computation.schedule(memory).kernel.inputs, is_partner)) {
+      includes_.insert("#include \"partners.h\"\n");
+    }
     if (written_.insert(name).second) {
       append(text_, "\nnamespace {{\n{}}}  // namespace\n",
              write_program(name, own.computation, memory, expressions_));
@@ -186,12 +192,12 @@ class KernelWriter {
     const Function& function = result_.plan.functions[planned.function];
     const Case& own = result_.plan.case_of(planned.function);
     GeometrySource geometry = write_geometry(fmt::format("Geometry{}", planned.function), function);
-    Parameters parameters{formulas_, result_.plan.scratch_starts};
+    Parameters parameters{formulas_, own};
     const std::vector<std::string> members = add_program_members(own, parameters);
     std::string prologue;
     if (geometry.uses_workspace) {
       parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);
-      const Formula& scratch_bytes = result_.plan.scratch_starts.back();
+      const Formula& scratch_bytes = own.scratch_starts.back();
       if (!scratch_bytes.is(0)) {
         prologue = "  workspace = " + parameters.moved("workspace", "u32", scratch_bytes) + ";\n";
       }

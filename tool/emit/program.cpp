@@ -5,16 +5,22 @@
 
 #include <bit>
 
+#include "tool/emit/column_sums.h"
 #include "tool/emit/folds.h"
 #include "tool/emit/rankings.h"
 #include "tool/emit/source_text.h"
 #include "tool/emit/subscripts.h"
 #include "tool/ir/segments.h"
+#include "tool/lower/column_sums.h"
+#include "tool/lower/partners.h"
 
 namespace foldsmith {
 namespace {
 
 bool is_gathered(const Operand& input) { return input.subscripts && input.has_own_axes(); }
+
+/// Whether it is not loaded with the other inputs, but follows from them.
+bool is_followed(const Operand& input) { return is_gathered(input) || is_partner(input); }
 
 class ProgramWriter {
  public:
@@ -35,6 +41,7 @@ class ProgramWriter {
     write_row();
     write_element();
     write_stores();
+    text_ += write_column_sums(kernel_, expressions_);
     text_ += "};\n";
     int earlier_bytes = 0;
     for (int level = 0; level < schedule_.last_pass(); ++level) {
@@ -82,7 +89,7 @@ class ProgramWriter {
   std::string each_output(Scope scope, Write write) const {
     return each_stage(scope, [&](size_t i) {
       const Stage& stage = kernel_.stages[i];
-      if (!stage.is_stored()) return std::string();
+      if (!stage.is_stored() || is_summed(kernel_, stage)) return std::string();
       return write(stage, kernel_.inputs.size() + stage.output,
                    stored_value(kernel_, stage, fmt::format("e.value{}", i)));
     });
@@ -130,8 +137,14 @@ class ProgramWriter {
     const std::string segment =
         fmt::format("    e.segment = at.offset[{}];\n", computation_.access_of_segment);
     return (reads_segment(scope) ? segment : "") + each_coordinate(scope, [&](size_t axis) {
-             return fmt::format("    e.coord{} = at.offset[{}];\n", axis,
-                                computation_.access_of_coordinate[axis]);
+             // Within windows, a vector starts at a multiple of its length. Told so, the compiler
+             // knows each element's low bits.
+             const bool is_aligned = window_ > 0 && axis + 1 == kernel_.shape.size();
+             return fmt::format(
+                 fmt::runtime(is_aligned
+                                  ? "    e.coord{} = ((at.offset[{}] - i) & -Shape::kDepth) | i;\n"
+                                  : "    e.coord{} = at.offset[{}];\n"),
+                 axis, computation_.access_of_coordinate[axis]);
            });
   }
 
@@ -157,7 +170,7 @@ class ProgramWriter {
            computation_.demands.space.accesses.size(), work.levels, levels, window_,
            window_ > 0 && std::ranges::any_of(kernel_.outputs, may_alias), work.stores_elements,
            work.aliases_results, work.is_one_trip(), work.reads_index || work.state_bytes > 16,
-           std::ranges::any_of(kernel_.inputs, is_gathered),
+           std::ranges::any_of(kernel_.inputs, is_followed),
            join(levels, "", [](size_t i) { return fmt::format("  struct Level{};\n", i); }),
            join(levels, "", [](size_t i) { return fmt::format("Level{}, ", i); }));
     write_order();
@@ -272,6 +285,11 @@ class ProgramWriter {
                          storage_type(kernel_.inputs[i].dtype), i);
     };
     const auto follow = [&](size_t i) {
+      if (is_partner(kernel_.inputs[i])) {
+        const std::vector<Expr>& from = kernel_.inputs[i].subscripts.value();
+        return fmt::format("      take_partners<{}>(in{}, in{});\n", from[1].integer, i,
+                           from[0].slot);
+      }
       if (!is_gathered(kernel_.inputs[i])) return std::string();
       return fmt::format(
           R"(      gather(in{0}, p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}],
@@ -282,7 +300,7 @@ class ProgramWriter {
           i);
     };
     const auto load = [&](size_t i) {
-      if (is_gathered(kernel_.inputs[i])) return std::string();
+      if (is_followed(kernel_.inputs[i])) return std::string();
       const std::string absent = default_of(i);
       return fmt::format(
           "      {1}in{0}.load(p.in{0} + at.offset[{0}], column.offset[{0}], depth.offset[{0}]);\n",

@@ -7,6 +7,8 @@
 
 #include "runtime/formula.h"
 #include "tool/ir/segments.h"
+#include "tool/lower/partners.h"
+#include "tool/lower/sharing.h"
 #include "tool/lower/views.h"
 
 namespace foldsmith {
@@ -168,11 +170,15 @@ void require_elements(const Kernel& kernel, Demands& demands) {
 Computation::Computation(const Kernel& kernel, int window) : sources(kernel.inputs.size()) {
   std::iota(sources.begin(), sources.end(), 0);
   Kernel reducing = kernel;
+  if (window == 0) window = window_of_partners(kernel);
+  add_partners(reducing, window, sources);
   add_tables(reducing, sources);
+  if (window > 0) lengthen_last_axis(reducing);
   reducing = as_one_row(with_reduced_axis(std::move(reducing)));
   add_views(reducing, sources);
   for (size_t i = 0; i < schedules.size(); ++i) {
     schedules[i] = schedule_of(reducing, static_cast<Memory>(i), longest_row(kernel));
+    discount_shared_work(schedules[i]);
     demands.works[i] = schedules[i].work;
   }
   demands.follows_portable_order = kernel.portable && demands.work().rounds;

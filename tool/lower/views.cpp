@@ -12,14 +12,6 @@ using enum ExprKind;
 /// Past this, a kAt is loaded where it stands. That leaves room in a 64-bit mask for the outputs.
 constexpr size_t kMostInputs = 30;
 
-int add_input(Operand input, int source, Kernel& kernel, std::vector<int>& sources) {
-  const auto slot = std::ranges::find(kernel.inputs, input) - kernel.inputs.begin();
-  if (slot < std::ssize(sources) && sources[slot] == sources[source]) return static_cast<int>(slot);
-  kernel.inputs.push_back(std::move(input));
-  sources.push_back(sources[source]);
-  return static_cast<int>(sources.size()) - 1;
-}
-
 /// Gives the array an axis of the kernel for each subscript that walks all along one, and returns
 /// the other subscripts.
 std::vector<Expr> adopt_coordinates(Operand& array, const std::vector<Expr>& subscripts,
@@ -74,6 +66,14 @@ Expr through_view(Expr element, Kernel& kernel, std::vector<int>& sources) {
 }
 
 }  // namespace
+
+int add_input(Operand input, int source, Kernel& kernel, std::vector<int>& sources) {
+  const auto slot = std::ranges::find(kernel.inputs, input) - kernel.inputs.begin();
+  if (slot < std::ssize(sources) && sources[slot] == sources[source]) return static_cast<int>(slot);
+  kernel.inputs.push_back(std::move(input));
+  sources.push_back(sources[source]);
+  return static_cast<int>(sources.size()) - 1;
+}
 
 void add_tables(Kernel& kernel, std::vector<int>& sources) {
   for (Stage& stage : kernel.stages) {

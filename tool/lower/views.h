@@ -9,6 +9,9 @@
 
 namespace foldsmith {
 
+/// Adds an input that takes the pointer of input `source`, unless there is such. Returns its slot.
+int add_input(Operand input, int source, Kernel& kernel, std::vector<int>& sources);
+
 /// Gives each input that a kAt reads a twin that is a table, unless it is one. `sources` has the
 /// input whose pointer each input takes, and grows with them.
 void add_tables(Kernel& kernel, std::vector<int>& sources);

@@ -129,6 +129,23 @@ Formula Formula::assuming(const Formula& part, int64_t least, int64_t most) cons
   return product.within(min_, max_);
 }
 
+Formula Formula::with_dim(int index, const Formula& value) const {
+  std::map<const Node*, std::shared_ptr<const Node>> replaced;
+  const auto replace = [&](const auto& self, Formula formula) -> Formula {
+    if (!formula.node_) return formula;
+    if (formula.node_->op == FormulaOp::kDim) return formula.node_->dim == index ? value : formula;
+    std::shared_ptr<const Node>& known = replaced[formula.node_.get()];
+    if (!known) {
+      Node node = *formula.node_;
+      for (Formula& operand : node.operands) operand = self(self, operand);
+      known = std::make_shared<Node>(std::move(node));
+    }
+    formula.node_ = known;
+    return formula;
+  };
+  return replace(replace, *this);
+}
+
 int64_t Formula::at(std::span<const int64_t> dims, int compute_units) const {
   FormulaTable table;
   const NodeId id = table.add(*this);

@@ -40,6 +40,9 @@ class Formula {
   /// The same formula, for use only where `part`, if that is a factor of it, lies in [least, most].
   Formula assuming(const Formula& part, int64_t least, int64_t most) const;
 
+  /// The same formula with `value`, which must keep to that dim's bounds, in place of a dim.
+  Formula with_dim(int index, const Formula& value) const;
+
   /// The value at one launch.
   int64_t at(std::span<const int64_t> dims, int compute_units) const;
   std::string to_string(std::span<const Dim> dims) const;

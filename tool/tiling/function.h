@@ -27,6 +27,7 @@ bool needs_64_bits(const Formula& limit);
 /// Which of templates/kernels it instantiates.
 enum class Form : uint8_t {
   kHoldRows,
+  kSumHeldRows,
   kWalkRows,
   kFinishRows,
   kStartSegments,

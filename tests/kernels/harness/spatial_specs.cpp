@@ -32,6 +32,12 @@ class SpatialDrawer {
     if (!has_segments_ && random_.one_in(5)) text += "determinism = 'portable'\n";
     const int64_t stages = random_.between(1, 4);
     for (int i = 0; i < stages; ++i) text += draw_stage(fmt::format("s{}", i), i + 1 == stages);
+    // As a weight's gradient is, so that the rows' launch can take it too.
+    for (int i = 0; has_own_axes_ && reduced_ == all() - 1 && i < 2 && !random_.one_in(3); ++i) {
+      text += fmt::format("outputs.across{} = {{ op = 'sum', axes = [0], map = '{}'{} }}\n", i,
+                          draw_expression(all()),
+                          pick({"", "", ", where = 'x > 0'", ", acc_dtype = 'f64'"}));
+    }
     return text;
   }
 

@@ -13,18 +13,20 @@ EXPERTS = tl.constexpr(8)
 
 
 @jit
-def quantise_groups(tile: T, scale: T, q: T, groups: T, exists: T) -> None:
-    step = tl.maximum(tl.max(tl.abs(tile), 1), 1e-10) * (1 / 240)
+def quantise_groups(tile: T, scale: T, q: T, groups: T, exists: T, limit: T) -> None:
+    step = tl.maximum(tl.max(tl.abs(tile), 1), 1e-10) * (1 / limit)
     tl.store(scale + groups, step, exists)
     at = groups[:, None] * 128 + tl.arange(0, 128)[None, :]
     tl.store(q + at, (tile * (1 / step)[:, None]).to(q.dtype.element_ty), exists[:, None])
 
 
 @jit
-def add_rms_norm_fp8_per_128_fnuz(x: T, residual: T, w: T, h: T, scale: T, q: T, eps: T) -> None:
+def add_rms_norm_fp8_per_128_fnuz(
+    x: T, residual: T, w: T, h: T, scale: T, q: T, eps: T, limit: T
+) -> None:
     normal, _, _ = add_and_normalise(x, residual, w, h, eps, WIDTH, WIDTH)
     groups = tl.program_id(0) * (WIDTH // 128) + tl.arange(0, WIDTH // 128)
-    quantise_groups(tl.reshape(normal, (WIDTH // 128, 128)), scale, q, groups, groups >= 0)
+    quantise_groups(tl.reshape(normal, (WIDTH // 128, 128)), scale, q, groups, groups >= 0, limit)
 
 
 @jit
@@ -48,11 +50,11 @@ def silu_and_mul(x: T, y: T, hidden: T, BLOCK: tl.constexpr) -> None:
 
 
 @jit
-def silu_and_mul_fp8_fnuz(x: T, scale: T, q: T, groups: T, BLOCK: tl.constexpr) -> None:
+def silu_and_mul_fp8_fnuz(x: T, scale: T, q: T, limit: T, groups: T, BLOCK: tl.constexpr) -> None:
     row, own = piece_of_row(groups, BLOCK // 128)
     at = (2 * row * groups + own)[:, None] * 128 + tl.arange(0, 128)[None, :]
     tile = gated(x + at, groups * 128, (own < groups)[:, None])
-    quantise_groups(tile, scale, q, row * groups + own, own < groups)
+    quantise_groups(tile, scale, q, row * groups + own, own < groups, limit)
 
 
 @jit

@@ -89,14 +89,19 @@ struct OutputVector<T, From, G, kTrack> {
   FS_DEVICE void set(int i, From value, bool* doubt) {
     values[i] = value;
     if (i < kCount - 1) return;
-    if constexpr (kSame<T, f4e2m1> && kSame<From, f32> && kCount % 8 == 0) {
+    if constexpr (kSame<T, f4e2m1> && kSame<From, f32> && (kCount % 8 == 0 || kConvertsFp4)) {
       f32 terms[kCount];
 #pragma unroll
       for (int own = 0; own < kCount; ++own) terms[own] = values[own];
       const f32 sum = sum_of<kCount>(terms);
       const bool is_unusual = kConvertsFp4 ? !isfinite(sum) : isnan(sum);
 #pragma unroll
-      for (int word = 0; word < kWholeWords; ++word) words[word] = fp4_word(values + 8 * word);
+      for (int first = 0; first < kCount; first += 8) {
+        f32 eight[8];  // A short vector repeats its values, in bytes that are not stored.
+#pragma unroll
+        for (int own = 0; own < 8; ++own) eight[own] = values[(first + own) % kCount];
+        words[first / 8] = fp4_word(eight);
+      }
       if (doubt != nullptr) {
         *doubt |= is_unusual;
       } else if (__builtin_expect(in_any_lane(is_unusual), false)) {

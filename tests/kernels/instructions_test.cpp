@@ -29,10 +29,11 @@ TEST(Instructions, ConvertToFp8WhereTheTargetCan) {
   EXPECT_TRUE(has(code_of(conversion_to("f8e5m2"), "gfx1201"), "v_cvt_pk_bf8_f32"));
 }
 
-TEST(Instructions, ConvertToFp8AndBf16OnGfx950) {
+TEST(Instructions, ConvertToFp8Bf16AndFp4OnGfx950) {
   if (std::ranges::count(compiler_processors(), "gfx950") == 0) GTEST_SKIP() << "needs comgr 3";
   EXPECT_TRUE(has(code_of(conversion_to("f8e4m3fn"), "gfx950"), "v_cvt_pk_fp8_f32"));
   EXPECT_TRUE(has(code_of(conversion_to("bf16"), "gfx950"), "v_cvt_pk_bf16_f32"));
+  EXPECT_TRUE(has(code_of(conversion_to("f4e2m1"), "gfx950"), "v_cvt_scalef32_pk_fp4_f32"));
 }
 
 TEST(Instructions, ANamedExtentHasLoadsOfBothKinds) {

@@ -160,8 +160,14 @@ FS_DEVICE u32 greater_of_halves(u32 value) {
 }
 
 /// An atomic addition in LDS. Returns what was there.
-FS_DEVICE u32 add_to_shared(u32* address, u32 value) {
+template <class T>
+FS_DEVICE T add_to_shared(T* address, T value) {
   return __hip_atomic_fetch_add(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+/// An atomic minimum in LDS.
+FS_DEVICE void cap_in_shared(u64* address, u64 most) {
+  __hip_atomic_fetch_min(address, most, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
 }
 
 /// The value of that lane of this wave, which must be active.

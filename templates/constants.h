@@ -14,6 +14,17 @@ constexpr int kPartChain = 32;
 /// The most lanes that share a block of a top-k's long row, in bits.
 constexpr int kMostBlockTeamBits = 4;
 
+/// The greatest k that a team within a wave takes. Its code grows with k, and its time too.
+constexpr int kMostTeamRanks = 32;
+
+/// With a greater k, LDS has room only for block numbers of kCrampedBlockBits.
+constexpr int kMostRoomyRanks = 2048;
+constexpr int kCrampedBlockBits = 16;
+
+/// An in_top adds up weights in units such that its reach has this many bits. Changing it changes
+/// users' results.
+constexpr int kReachBits = 48;
+
 // The order that docs/determinism.md defines. Changing one of these changes users' results.
 constexpr int kPortableSlots = 4;  ///< In each lane.
 constexpr int kPortableSteps = 4;  ///< Elements that a round gives each slot.

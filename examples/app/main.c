@@ -1,4 +1,4 @@
-// Runs one layer of a small decoder on three tokens, in four launches, and picks the next tokens.
+// Runs one layer of a small decoder on three tokens, in four launches, and samples the next tokens.
 // Loops on the CPU stand in for the matrix products and attention, which a real model gets from
 // rocBLAS or the like. The weights are made up.
 // This is plain HIP host code: it needs HIP's headers and library, but no HIP compiler.
@@ -128,7 +128,7 @@ static size_t most_workspace_bytes(void) {
   check(decoder_add_rms_norm_workspace_size(kTokens, &bytes[0]));
   check(decoder_rope_to_cache_workspace_size(kTokens, &bytes[1]));
   check(decoder_silu_and_mul_workspace_size(kTokens, &bytes[2]));
-  check(decoder_greedy_workspace_size(kTokens, &bytes[3]));
+  check(decoder_sample_workspace_size(kTokens, &bytes[3]));
   size_t most = 0;
   for (int i = 0; i < 4; ++i) most = bytes[i] > most ? bytes[i] : most;
   return most;
@@ -171,7 +171,8 @@ int main(void) {
 
   // A next layer would start from x and the residual.
   multiply(x, kHidden, wide, kVocabulary, 50021);
-  check(decoder_greedy(wide, tokens, kTokens, workspace, bytes, stream));
+  check(decoder_sample(wide, tokens, kTokens, /*seed=*/2718, /*temperature=*/0.8F, /*top_k=*/50,
+                       /*top_p=*/0.9F, workspace, bytes, stream));
   check_hip(hipStreamSynchronize(stream));
 
   // The last element of each result.

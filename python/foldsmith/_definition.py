@@ -11,7 +11,7 @@ from typing import Any
 
 _KERNEL_KEYS = {"shape", "axes", "determinism", "dims", "inputs", "scalars", "segments", "outputs"}
 _INPUT_KEYS = {"dtype", "along", "shape", "layout", "strides", "default"}
-_EXPRESSION_KEYS = {"map", "finish", "each", "where", "by", "eps"}
+_EXPRESSION_KEYS = {"map", "finish", "each", "where", "by", "reach", "eps"}
 _OUTPUT_KEYS = _EXPRESSION_KEYS | {
     *("op", "state", "correction", "k", "largest", "acc_dtype", "out_dtype"),
     *("scan", "exclusive", "reverse"),
@@ -37,7 +37,7 @@ def _takes_first_coordinate(subscripts: list[str], rank: int, axes: int) -> bool
 
 
 def _is_per_element(output: dict[str, Any]) -> bool:
-    return "each" in output or "scan" in output
+    return "each" in output or "scan" in output or output.get("op") == "in_top"
 
 
 class Definition:

@@ -4,6 +4,7 @@
 #include "steps/portable.h"
 #include "steps/results.h"
 #include "steps/scan.h"
+#include "steps/select/search.h"
 #include "steps/store.h"
 
 // Rows that fit in one batch. A team keeps them in registers through all passes, so each element is
@@ -97,17 +98,22 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
     } else {
       static_assert(G::kRepeat == 1);
       HeldRows<P, G>& held = sets[0];
-      for_each_level(program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
-        if constexpr ((P::kScanLevels >> kLevel & 1) != 0)
-          held.template scan<kLevel>(program, geometry, lane);
-        if constexpr ((P::kFoldLevels >> kLevel & 1) != 0) {
-          typename Level::State states[G::kColumns];
-          held.template fold<kLevel>(level, geometry, lane, states);
-          share_in_team<G::kColumns>(level, geometry, lane, states);
-          held.group.template finish<kLevel>(level, states);
-        }
-        return true;
-      });
+      for_levels<0, P::kLevels>(program,
+                                [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
+                                  if constexpr ((P::kScanLevels >> kLevel & 1) != 0)
+                                    held.template scan<kLevel>(program, geometry, lane);
+                                  if constexpr ((P::kFoldLevels >> kLevel & 1) != 0) {
+                                    typename Level::State states[G::kColumns];
+                                    if constexpr (Cutting<Level>) {
+                                      states[0] = search_held(level, geometry, lane, held);
+                                    } else {
+                                      held.template fold<kLevel>(level, geometry, lane, states);
+                                      share_in_team<G::kColumns>(level, geometry, lane, states);
+                                    }
+                                    held.group.template finish<kLevel>(level, states);
+                                  }
+                                  return true;
+                                });
       if (!(after_folds(lane, held) && ...)) return;
       if (P::kStoresElements && held.group.is_live()) {
         store_batch(program, geometry, held.group.rows, held.vectors);

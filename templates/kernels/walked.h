@@ -4,6 +4,7 @@
 #include "steps/portable.h"
 #include "steps/results.h"
 #include "steps/scan.h"
+#include "steps/select/search.h"
 #include "steps/store.h"
 #include "walk/walk.h"
 
@@ -43,9 +44,10 @@ struct Part {
   typename G::Position number;
 
   /// Gives every lane the results of the folds. Returns false if the launch ends before the last.
+  template <int kEnd = P::kLevels>
   FS_DEVICE bool run_folds() const {
     start();
-    return for_each_level(program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
+    return for_levels<0, kEnd>(program, [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
       if constexpr ((P::kFoldLevels >> kLevel & 1) == 0) {
         if constexpr (may_post<kLevel>()) {
           if (!geometry.is_split || geometry.pass != kLevel) return true;
@@ -134,7 +136,10 @@ struct Part {
 
   template <int kLevel, class Level>
   FS_DEVICE void fold(const Level& level, typename Level::State* states) const {
-    if constexpr (G::kSlots > 0) {
+    if constexpr (Cutting<Level>) {
+      // A search needs the whole row, so the first part has it, and the others are empty.
+      states[0] = number == 0 ? search_walked(level, geometry, lane, group) : level.identity();
+    } else if constexpr (G::kSlots > 0) {
       fold_walked_slots<kLevel>(level, geometry, lane, group, number, states);
     } else {
       Accumulators<Level, G> chains(level);

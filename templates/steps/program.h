@@ -72,12 +72,12 @@ concept StagedProgram = requires(const P& program, typename P::Row row, typename
   program.store_row(row, at);
 };
 
-/// Calls body<i>(level) for each level in turn, until that returns false.
-template <int kLevel = 0, class P, class Body>
-FS_DEVICE bool for_each_level(const P& program, Body body) {
-  if constexpr (kLevel < P::kLevels) {
+/// Calls body<i>(level) for each level from kLevel up to kEnd, until that returns false.
+template <int kLevel, int kEnd, class P, class Body>
+FS_DEVICE bool for_levels(const P& program, Body body) {
+  if constexpr (kLevel < kEnd) {
     return body.template operator()<kLevel>(typename P::template Level<kLevel>{program}) &&
-           for_each_level<kLevel + 1>(program, body);
+           for_levels<kLevel + 1, kEnd>(program, body);
   } else {
     return true;
   }

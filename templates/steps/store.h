@@ -20,19 +20,15 @@ struct WindowTeams : G {
   Bounded<kMaxTeamEnd, kMaxTeamEnd> along_bits;
 };
 
-template <int kLevel, class P, class G, class B>
-FS_DEVICE void fold_window(const P& program, const G& geometry, B& batch, int piece,
-                           typename P::Row& row) {
-  if constexpr (kLevel < P::kLastPass) {
-    const typename P::template Level<kLevel> level{program};
-    auto state = level.identity();
-    absorb_pieces<kLevel, 1>(level, geometry, &row, batch, piece, &state);
-    const WindowTeams<P, G> teams{geometry, {}};
-    share_in_team<1>(level, teams, Lane(teams), &state);
-    level.keep(state, row);
-    level.template settle<kLevel + 1>(row);
-    fold_window<kLevel + 1>(program, geometry, batch, piece, row);
-  }
+template <int kLevel, class Level, class G, class B>
+FS_DEVICE void fold_window(const Level& level, const G& geometry, B& batch, int piece,
+                           typename Level::Row& row) {
+  auto state = level.identity();
+  absorb_pieces<kLevel, 1>(level, geometry, &row, batch, piece, &state);
+  const WindowTeams<Level, G> teams{geometry, {}};
+  share_in_team<1>(level, teams, Lane(teams), &state);
+  level.keep(state, row);
+  level.template settle<kLevel + 1>(row);
 }
 
 template <class P, class G, class B>
@@ -45,10 +41,13 @@ FS_DEVICE void store_batch(const P& program, const G& geometry, const typename P
     if (!piece.present) continue;
     if constexpr (P::kLastPass == P::kLevels) {
       piece.store(program, geometry, rows);
-    } else if constexpr (B::At::kCount > 0 && B::At::kDepth == G::kDepth) {
+    } else if constexpr (P::kStoresElements && B::At::kCount > 0 && B::At::kDepth == G::kDepth) {
       // Whole windows leave no singles.
       typename P::Row row = rows[0];
-      fold_window<P::kLevels>(program, geometry, batch, i, row);
+      for_levels<P::kLevels, P::kLastPass>(program, [&]<int kLevel>(const auto& level) FS_INLINE {
+        fold_window<kLevel>(level, geometry, batch, i, row);
+        return true;
+      });
       piece.store(program, geometry, &row);
       program.store_window(row, piece.place);
     }

@@ -12,6 +12,7 @@ import fusion
 import layer
 import scans
 import segments
+import selection
 import sweep
 import sweep_report
 import timed
@@ -37,6 +38,7 @@ SIMULATED = {
     "recipes": recipes.run,
     "layer": layer.run,
     "top-k": top_k.run,
+    "selection": selection.run,
     "fusion": fusion.run,
     "segments": segments.run,
     "scans": scans.run,

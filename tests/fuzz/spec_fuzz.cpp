@@ -25,6 +25,7 @@ constexpr std::string_view kPlaces[] = {
     "op = 'mean'\nmap = 'x'\nwhere = '''{}'''",
     "op = 'argtopk'\nk = 3\nby = '''{}'''",
     "op = 'topk'\nk = 3\nmap = 'x'\nfinish = '''{}'''",
+    "op = 'in_top'\nmap = 'x'\nreach = '''{}'''",
 };
 
 void require(bool condition) {
@@ -33,11 +34,11 @@ void require(bool condition) {
 
 void check_types(const Expr& expr) {
   const ExprKind kind = expr.kind;
-  require(spec::is_compute_type(expr.type) || kind == ExprKind::kInput || kind == ExprKind::kAt ||
+  require(spec::is_compute_type(expr.type) || kind == ExprKind::kInput || is_lookup(expr) ||
           kind == ExprKind::kScalar || kind == ExprKind::kCast);
   for (const Expr& operand : expr.operands) {
     check_types(operand);
-    require(kind != ExprKind::kAt || operand.type == DType::kI64);
+    require(!is_lookup(expr) || operand.type == DType::kI64);
   }
   if (!is_operation(expr)) return;
   const Operation& operation = info_of(kind);

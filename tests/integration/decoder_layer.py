@@ -31,13 +31,31 @@ def _attend(qkv: Floats) -> Floats:
     return np.asarray(np.einsum("hts,shd->thd", weights, v)).reshape(3, 128)
 
 
+def _random(seed: int, counter: int) -> float:
+    """As docs/expressions.md defines it, for a seed and a counter below 2^32."""
+    words = [counter // 4, 0, 0, 0]
+    for turn in range(10):
+        low, high = divmod(0xD2511F53 * words[0], 2**32), divmod(0xCD9E8D57 * words[2], 2**32)
+        keys = (seed + turn * 0x9E3779B9) % 2**32, turn * 0xBB67AE85 % 2**32
+        words = [high[0] ^ words[1] ^ keys[0], high[1], low[0] ^ words[3] ^ keys[1], low[1]]
+    return ((words[counter % 4] >> 9) + 0.5) / 2**23
+
+
+def _sample(logits: Floats, row: int) -> int:
+    best = np.argsort(-logits, kind="stable")[:50]
+    shares = np.exp((logits[best] - logits.max()) / 0.8)
+    best = best[: np.searchsorted(np.cumsum(shares), 0.9 * shares.sum()) + 1]
+    noise = -np.log(-np.log([_random(2718, 1000 * row + int(token)) for token in best]))
+    return int(best[np.argmax(logits[best] / 0.8 + noise)])
+
+
 @functools.cache
 def expected_app_output() -> str:
     residual = _made_up(7919, 3, 128) + _made_up(4099, 3, 128)
     residual += _project(_attend(_project(_normalise(residual, 1237), 256, 101)), 128, 2003)
     gate, up = np.hsplit(_project(_normalise(residual, 9001), 512, 30011), 2)
     result = _project(gate / (1 + np.exp(-gate)) * up, 128, 40009)
-    tokens = _project(result, 1000, 50021).argmax(1)
+    tokens = [_sample(logits, row) for row, logits in enumerate(_project(result, 1000, 50021))]
     return "".join(
         f"residual {residual[i, -1]:.4g}, result {result[i, -1]:.4g}, token {tokens[i]}\n"
         for i in range(3)

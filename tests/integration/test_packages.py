@@ -72,7 +72,7 @@ class ArchiveAndDebian(Packages):
         spec = prefix / "share/doc/foldsmith/examples/app/decoder.toml"
         for command in (
             ["build", spec, "--targets", "gfx1100", "--no-cache", "--compress"],
-            ["verify", "decoder.fatbin", "--kernel", "greedy", "--device", "sim:gfx1100"],
+            ["verify", "decoder.fatbin", "--kernel", "silu_and_mul", "--device", "sim:gfx1100"],
         ):
             loaded = self.call(prefix / "bin/foldsmith", *command, LD_DEBUG="libs")
             self.assertIn(f"{prefix}/lib/foldsmith/libamd_comgr", loaded)

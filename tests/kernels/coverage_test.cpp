@@ -229,7 +229,7 @@ TEST_P(Matrix, EachTypeIsRightAndNeedsNoScratch) {
 std::vector<Op> built_in_ops() {
   std::vector<Op> ops;
   for (const OpInfo& info : kOps) {
-    if (is_built_in_op(info.op) && !is_top_k(info.op)) ops.push_back(info.op);
+    if (is_built_in_op(info.op) && !has_order(info.op)) ops.push_back(info.op);
   }
   return ops;
 }

@@ -27,7 +27,9 @@ def ranked(scores, k, largest=True, kept=True):
     return np.where(np.take_along_axis(kept, order, -1), order, -1)
 
 
-class TopK(unittest.TestCase):
+class Selection(unittest.TestCase):
+    """Builds one kernel, and runs it on both wave sizes."""
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.random = np.random.default_rng(1)
@@ -58,6 +60,11 @@ class TopK(unittest.TestCase):
             self.assertEqual(first.tobytes(), second.tobytes())
         return results[0]
 
+    def launches(self):
+        return json.loads((self.folder / "stats.json").read_text())["launches"]
+
+
+class TopK(Selection):
     def test_equal_values_give_the_first_indices(self):
         self.build(f'dtype = "f32"\nshape = [3, 256]\naxes = 1\nk = 8\n{BOTH}')
         x = np.zeros((3, 256), np.float32)
@@ -80,15 +87,15 @@ class TopK(unittest.TestCase):
         words += ("--output=values=values.npy", "--output=places=places.npy")
         self.assertIn("at least 7 elements", self.foldsmith(*words, status=1))
 
-    def test_the_least_1024_of_wide_integers(self):
-        shape = 'shape = [2, "n"]\naxes = 1\ndims.n.min = 1024'
-        self.build(f'dtype = "i64"\n{shape}\nk = 1024\nlargest = false\n{BOTH}')
-        for length in (1024, 50001):
+    def test_the_least_4096_of_wide_integers(self):
+        shape = 'shape = [2, "n"]\naxes = 1\ndims.n.min = 4096'
+        self.build(f'dtype = "i64"\n{shape}\nk = 4096\nlargest = false\n{BOTH}')
+        for length in (4096, 70001):
             x = self.random.integers(-(2**63), 2**63, (2, length))
             x[1] >>= 60
             x[0, -2:] = -(2**63), 2**63 - 1
             values, places = self.call(x=x)
-            np.testing.assert_array_equal(places, ranked(x, 1024, largest=False))
+            np.testing.assert_array_equal(places, ranked(x, 4096, largest=False))
             np.testing.assert_array_equal(values, np.take_along_axis(x, places, 1))
 
     def test_where_may_leave_too_few(self):
@@ -122,7 +129,10 @@ class TopK(unittest.TestCase):
             {BOTH}""")
         short, long = [3, 3, 5, 9, 300, 300], [0, 8192, 16385, 16386, 40960, 65535, 99001]
         # The long one among tiny ones has small workgroups, and the last offsets are invalid.
-        for ends in (short, [1, 9001, 9004], long, [*range(99), 70001], [-1, 50000, 7, 60000]):
+        # Teams take tiny ones, up to the lengths that they can hold.
+        tiny = np.cumsum([0, 63, 64, 65, 255, 256, 257, *[3, 0, 9] * 30])
+        mixed = ([1, 9001, 9004], long, [*range(99), 70001], [-1, 50000, 7, 60000])
+        for ends in (short, tiny, tiny[:14], [*range(3000), 70001], *mixed):
             x = self.random.normal(size=(2, ends[-1] + 2)).astype(np.float16)
             values, places = self.call(x=x, offsets=np.array(ends, np.int32))
             for i, (begin, end) in enumerate(pairwise(np.maximum(ends, 0))):
@@ -170,6 +180,44 @@ class TopK(unittest.TestCase):
         while total.shape[1] > 1:
             total = total[:, ::2] + total[:, 1::2]
         np.testing.assert_array_equal(values, taken / total)
+
+    def test_other_outputs_read_ranks_and_totals(self):
+        self.build("""
+            shape = [5, 300]
+            axes = 1
+            inputs = { x = "f32", j = { dtype = "i32", along = [0] } }
+            outputs.best = { op = "topk", k = 6, map = "x", finish = "2 * acc", stored = false }
+            outputs.places = { op = "argtopk", k = 6, map = "x" }
+            outputs.picked = { finish = "x[:, places[j]]" }
+            outputs.above = { finish = "best[coord(0) - 1, 0]" }
+            outputs.y = { each = "x + best[:, index % 7] + sum(best)" }""")
+        x = self.random.integers(-999, 999, (5, 300)).astype(np.float32)
+        j = np.int32([0, 5, 6, -1, 2])
+        places, picked, above, y = self.call(("places", "picked", "above", "y"), x=x, j=j)
+        np.testing.assert_array_equal(places, ranked(x, 6))
+        best = np.pad(-np.sort(-x)[:, :6], ((0, 0), (0, 1)), constant_values=np.nan)
+        np.testing.assert_array_equal(picked, best[range(5), j])
+        np.testing.assert_array_equal(above, [np.nan, *2 * best[:-1, 0]])
+        total = 2 * np.nansum(best, 1, keepdims=True)
+        np.testing.assert_array_equal(y, x + 2 * best[:, np.arange(300) % 7] + total)
+
+    def test_a_segment_reads_its_own_top_k(self):
+        self.build("""
+            dtype = "f32"
+            shape = [900]
+            segments = { offsets = "i32", count = 5 }
+            outputs.five = { op = "topk", k = 5, stored = false }
+            outputs.two = { op = "topk", k = 2, largest = false, stored = false }
+            outputs.totals = { finish = "sum(five) + 4096 * sum(two)" }
+            outputs.y = { each = "x - five[1]" }""")
+        x = self.random.integers(-99, 99, 900).astype(np.float32)
+        ends = np.int32([0, 0, 1, 4, 40, 900])
+        totals, y = self.call(("totals", "y"), x=x, offsets=ends)
+        for i, (begin, end) in enumerate(pairwise(ends)):
+            rising = np.sort(x[begin:end])
+            self.assertEqual(totals[i], rising[-5:].sum() + 4096 * rising[:2].sum())
+            second = rising[-2] if end - begin > 1 else -np.inf
+            np.testing.assert_array_equal(y[begin:end], x[begin:end] - second)
 
 
 if __name__ == "__main__":

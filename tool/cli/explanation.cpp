@@ -110,7 +110,7 @@ class Explainer {
 std::string strategy_of(const Demands& demands, const Axes& canonical) {
   const Work& work = demands.work();
   const std::string runs(demands.follows_portable_order ? "portable" : strategy_of(canonical));
-  if (work.ranks > 0) return "top-k " + runs;
+  if (work.selects()) return "top-k " + runs;
   return demands.space.segments ? "segmented " + runs
          : work.is_one_trip()   ? runs
                                 : "staged " + runs;

@@ -54,7 +54,8 @@ class FoldWriter {
     }
     if (accumulator.reducer == Reducer::kMax && is_f32_magnitude(accumulator.map)) return "Peak";
     return fmt::format(fmt::runtime(info_of(accumulator.reducer).device_type),
-                       fmt::arg("type", type), fmt::arg("index", value_type(workload_.index_type)));
+                       fmt::arg("type", type), fmt::arg("ranks", accumulator.ranks),
+                       fmt::arg("index", value_type(workload_.index_type)));
   }
 
   void write_built_in(size_t index) {
@@ -279,12 +280,13 @@ std::string write_result(std::string_view pattern, const Stage& stage, int accum
                          std::string_view count) {
   // It reads no other stage, and has no call of a device library.
   const std::string eps = stage.eps ? ExpressionWriter({}).write(*stage.eps) : "0";
-  return fmt::format(fmt::runtime(pattern),
-                     fmt::arg("state", fmt::format("state.part{}", accumulator)),
-                     fmt::arg("reducer", fmt::format("Reducer{}", accumulator)),
-                     fmt::arg("type", value_type(stage.acc_dtype)), fmt::arg("count", count),
-                     fmt::arg("length", "count"), fmt::arg("eps", eps),
-                     fmt::arg("correction", float_literal(stage.correction, stage.acc_dtype)));
+  return fmt::format(
+      fmt::runtime(pattern), fmt::arg("state", fmt::format("state.part{}", accumulator)),
+      fmt::arg("reducer", fmt::format("Reducer{}", accumulator)),
+      fmt::arg("type", value_type(stage.acc_dtype)), fmt::arg("count", count),
+      fmt::arg("largest", stage.ranking.largest), fmt::arg("result", value_type(stage.result_type)),
+      fmt::arg("length", "count"), fmt::arg("eps", eps),
+      fmt::arg("correction", float_literal(stage.correction, stage.acc_dtype)));
 }
 
 std::string stored_value(const Kernel& kernel, const Stage& stage, const std::string& value) {

@@ -29,10 +29,13 @@ constexpr auto kTemplates = std::to_array<Template>({
     {Form::kFinishRows, "finish_rows", "walked"},
     {Form::kStartSegments, "start_segments", "segments"},
     {Form::kWalkChunks, "walk_chunks", "segments"},
+    {Form::kFindSieve, "find_sieve", "sifted"},
+    {Form::kSiftRows, "sift_rows", "sifted"},
     {Form::kRankHeldRows, "rank_held_rows", "ranked"},
     {Form::kRankRows, "rank_rows", "ranked"},
     {Form::kFindPeaks, "find_peaks", "ranked"},
     {Form::kRankSegments, "rank_segments", "ranked"},
+    {Form::kRankShortSegments, "rank_short_segments", "ranked"},
     {Form::kFindPeaksOfChunks, "find_peaks_of_chunks", "ranked"},
 });
 static_assert(is_indexed_by(kTemplates, &Template::form));

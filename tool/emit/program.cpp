@@ -8,6 +8,7 @@
 #include "tool/emit/column_sums.h"
 #include "tool/emit/folds.h"
 #include "tool/emit/rankings.h"
+#include "tool/emit/searches.h"
 #include "tool/emit/source_text.h"
 #include "tool/emit/subscripts.h"
 #include "tool/ir/segments.h"
@@ -37,6 +38,7 @@ class ProgramWriter {
     append(text_, "struct {} {{\n{}  i64 count;\n", name_, write_argument_members(kernel_));
     for (const int dim : computation_.dims_read) append(text_, "  i64 dim{};\n", dim);
     write_constants();
+    text_ += write_selection_constants(schedule_);
     text_ += write_address_functions(kernel_);
     write_row();
     write_element();
@@ -109,7 +111,7 @@ class ProgramWriter {
       return fmt::format("    {0} value{1};\n    Address address_of{2};\n",
                          value_type(stage.finish.type), place, stage.output);
     }
-    if (!stage.is_custom())
+    if (stage.state.empty())
       return fmt::format("    {} value{};\n", value_type(stage.finish.type), place);
     return join(stage.state.size(), "", [&](size_t i) {
       return fmt::format("    {} field{}_{};\n", value_type(stage.state[i].dtype), place, i);
@@ -420,21 +422,27 @@ class ProgramWriter {
                        write_result(pattern, stage, accumulator, count));
   }
 
+  std::string write_folds_of(const Workload& workload) {
+    const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
+      return workload.accumulator_of[i] < 0 ? "" : keep(i, workload.accumulator_of[i]);
+    });
+    return fmt::format("{}  FS_DEVICE void keep(State state, Row& e) const {{\n{}  }}\n",
+                       write_folds(kernel_, workload, expressions_), results);
+  }
+
   void write_level(int level, int earlier_bytes) {
     const Workload& workload = schedule_.levels[level];
     if (workload.state_bytes == 0)
       return append(text_, "\nstruct {0}::Level{1} : {0} {{}};\n", name_, level);
-    const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
-      return workload.accumulator_of[i] < 0 ? "" : keep(i, workload.accumulator_of[i]);
-    });
     append(text_, R"(
 struct {0}::Level{1} : {0} {{
   static constexpr int kEarlierStateBytes = {2};
-{3}  FS_DEVICE void keep(State state, Row& e) const {{
-{4}  }}
-}};
+{3}{4}}};
 )",
-           name_, level, earlier_bytes, write_folds(kernel_, workload, expressions_), results);
+           name_, level, earlier_bytes,
+           schedule_.searches[level] < 0 ? write_folds_of(workload)
+                                         : write_search(schedule_, level, expressions_),
+           write_sifted(schedule_, level, expressions_));
   }
 
   void write_scans(int level, int earlier_bytes) {

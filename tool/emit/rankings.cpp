@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tool/emit/folds.h"
 #include "tool/emit/source_text.h"
@@ -13,9 +14,15 @@ namespace {
 
 bool gathers(const Stage& stage) { return !is_arg_op(stage.op) && stage.map != stage.ranking.by; }
 
-DType total_type(const Stage& stage) {
-  const DType type = stage.result_type;
-  return is_float(type) || type == DType::kU64 ? type : DType::kI64;
+/// Adds the inputs and the stages that a value depends on, as far as they differ between elements.
+void add_sources(const Expr& expr, const Kernel& kernel, std::set<int>& inputs,
+                 std::set<int>& stages) {
+  for (const Expr& operand : expr.operands) add_sources(operand, kernel, inputs, stages);
+  if (!is_per_element(expr, kernel)) return;
+  if (expr.kind == ExprKind::kInput) inputs.insert(expr.slot);
+  if (expr.kind == ExprKind::kStage && stages.insert(expr.stage).second) {
+    add_sources(kernel.stages[expr.stage].finish, kernel, inputs, stages);
+  }
 }
 
 class RankingsWriter {
@@ -25,15 +32,11 @@ class RankingsWriter {
 
   std::string write(const std::vector<std::vector<size_t>>& rankings) {
     std::string members;
-    int most_ranks = 0;
-    int most_bytes = 0;
     int earlier_words = 0;
     for (size_t i = 0; i < rankings.size(); ++i) {
       const Stage& stage = kernel_.stages[rankings[i].front()];
       for (const size_t place : rankings[i]) members += output(place);
       members += ranking(i, rankings[i], earlier_words);
-      most_ranks = std::max(most_ranks, stage.ranking.k);
-      most_bytes = std::max(most_bytes, size_of(stage.ranking.by.type));
       earlier_words += peak_words(stage);
     }
     const auto call = [](size_t i) {
@@ -43,15 +46,13 @@ class RankingsWriter {
     return fmt::format(R"(
 struct {}::Rankings {{
   static constexpr int kCount = {};
-  static constexpr int kMostRanks = {};
-  static constexpr int kMostScoreBytes = {};
 {}
   template <int kFirst, int kEnd, class Body>
   static FS_DEVICE void for_each(const {}& program, Body body) {{
 {}  }}
 }};
 )",
-                       program_, rankings.size(), most_ranks, most_bytes, members, program_,
+                       program_, rankings.size(), members, program_,
                        join(rankings.size(), "", call));
   }
 
@@ -61,26 +62,33 @@ struct {}::Rankings {{
     const std::string value = gathers(stage)        ? expressions_.write(stage.map)
                               : is_arg_op(stage.op) ? "index"
                                                     : "score";
-    return fmt::format(R"(
+    const bool stores_total = std::ranges::count(kernel_.outputs[stage.output].axes,
+                                                 OperandAxis::kRanks, &OperandAxis::axis) == 0;
+    const Expr finish =
+        stores_total ? Expr{ExprKind::kCast, stage.out_dtype, {stage.finish}} : stage.finish;
+    return fmt::format(
+        R"(
   struct Output{} : {} {{
     using Acc = {};
     using Total = {};
     static constexpr int kRanks = {};
     static constexpr bool kGathers = {};
     static constexpr bool kSums = {};
+    static constexpr bool kStoresTotal = {};
     FS_DEVICE Acc value(const Element& e, {} score, u32 index) const {{ return {}; }}
     FS_DEVICE Acc vacant() const {{ return {}; }}
-    FS_DEVICE void store(const Row& e, const Place& at, Acc acc, Total total) const {{
+    FS_DEVICE auto finish(const Row& e, Acc acc, Total total) const {{ return {}; }}
+    template <class Value>
+    FS_DEVICE void store(const Place& at, Value value) const {{
       out{}[at.offset[{}]] = convert<{}>({});
     }}
   }};
 )",
-                       place, program_, value_type(stage.result_type),
-                       value_type(total_type(stage)), stage.ranking.k, gathers(stage),
-                       has_node(stage.finish, ExprKind::kTotal), value_type(stage.ranking.by.type),
-                       value, expressions_.write(stage.vacant), stage.output,
-                       kernel_.inputs.size() + stage.output, storage_type(stage.out_dtype),
-                       stored_value(kernel_, stage, expressions_.write(stage.finish)));
+        place, program_, value_type(stage.result_type), value_type(total_type(stage.result_type)),
+        stage.ranking.k, gathers(stage), has_node(stage.finish, ExprKind::kTotal), stores_total,
+        value_type(stage.ranking.by.type), value, expressions_.write(stage.vacant),
+        expressions_.write(finish), stage.output, kernel_.inputs.size() + stage.output,
+        storage_type(stage.out_dtype), stored_value(kernel_, stage, "value"));
   }
 
   std::string ranking(size_t number, const std::vector<size_t>& places, int earlier_words) {
@@ -88,10 +96,22 @@ struct {}::Rankings {{
     const auto call = [&](size_t i) {
       return fmt::format("      body(Output{}{{*this}});\n", places[i]);
     };
+    std::set<int> inputs;
+    std::set<int> followed;
+    for (const size_t place : places) {
+      const Stage& own = kernel_.stages[place];
+      if (gathers(own)) add_sources(own.map, kernel_, inputs, followed);
+    }
+    std::string gathered;
+    for (const int slot : inputs) {
+      append(gathered,
+             "      body([](auto& loaded) FS_INLINE -> auto& {{ return loaded.in{}; }});\n", slot);
+    }
     return fmt::format(
         R"(
   struct Ranking{} : {} {{
     using Score = {};
+    static constexpr int kPass = kLastPass;
     static constexpr int kRanks = {};
     static constexpr bool kLargest = {};
     static constexpr bool kFilters = {};
@@ -103,13 +123,17 @@ struct {}::Rankings {{
     template <class Body>
     FS_DEVICE void for_each_output(Body body) const {{
 {}    }}
+    template <class Body>
+    FS_DEVICE void for_each_gathered(Body body) const {{
+{}    }}
   }};
 )",
         number, program_, value_type(stage.ranking.by.type), stage.ranking.k, stage.ranking.largest,
         stage.where.has_value(), stage.where || has_segments(kernel_),
         std::ranges::any_of(places, [&](size_t place) { return gathers(kernel_.stages[place]); }),
         earlier_words, expressions_.write(stage.ranking.by),
-        stage.where ? expressions_.write(*stage.where) : "true", join(places.size(), "", call));
+        stage.where ? expressions_.write(*stage.where) : "true", join(places.size(), "", call),
+        gathered);
   }
 
   const std::string& program_;

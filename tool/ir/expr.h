@@ -25,11 +25,14 @@ enum class ExprKind : uint8_t {
   kField,    ///< Field `slot` of the final or running state of the custom stage `stage`.
   kLeft,     ///< In `combine`: field `slot` of the first state.
   kRight,    ///< In `combine`: field `slot` of the second state.
-  kStage,    ///< The value of the earlier stage `stage`: its `finish`, before out_dtype.
+  kStage,    ///< The value of the earlier stage `stage`: its `finish`, before out_dtype. For a
+  ///< top-k, the total of that over the ranks that have an element.
 
   /// The element of input `slot` at the operands, an i64 for each of its axes. Outside the array it
   /// is NaN, false, or an integer with all bits set.
   kAt,
+  /// The same for the values of the top-k `stage`, whose last axis is its ranks.
+  kRank,
 
   /// To `type`. To a float: rounded once, to nearest even, and to fp8 saturating. Float to
   /// integer: towards zero, saturating, NaN gives 0. Integer to integer: wraps. To bool: `!= 0`, so
@@ -109,14 +112,17 @@ enum class ExprKind : uint8_t {
   kRowReciprocal,
   kQuotient,        ///< operands[0] / operands[1], whose kRowReciprocal is operands[2].
   kCoarseQuotient,  ///< The same for a result that is rounded to 8 bits or to an integer.
+  // Nor does a spec have these: an unsigned key that is the greater, the earlier a score ranks.
+  kKeyOfLargest,
+  kKeyOfLeast,
 };
 
 /// Scaling by 2 to this power takes any float out of range.
 inline constexpr int kMostExponent = 4096;
 
-/// A type-checked expression. All conversions are explicit kCast nodes. Only kInput, kAt, kScalar
-/// and kCast may have a storage type; everything else computes in bool, i32, u32, i64, u64, f32 or
-/// f64.
+/// A type-checked expression. All conversions are explicit kCast nodes. Only kInput, kAt, kRank,
+/// kScalar and kCast may have a storage type; everything else computes in bool, i32, u32, i64, u64,
+/// f32 or f64.
 struct Expr {
   ExprKind kind = ExprKind::kLiteral;
   DType type = DType::kBool;
@@ -152,9 +158,15 @@ inline bool has_leaf(const Expr& expr, ExprKind kind, int slot) {
   return any_node(expr, [=](const Expr& node) { return node.kind == kind && node.slot == slot; });
 }
 
-/// Whether the node is the value of another stage, or a field of its state.
+/// Whether its operands are subscripts.
+inline bool is_lookup(const Expr& node) {
+  return node.kind == ExprKind::kAt || node.kind == ExprKind::kRank;
+}
+
+/// Whether the node is a value of another stage, or a field of its state.
 inline bool is_reference(const Expr& node) {
-  return node.kind == ExprKind::kStage || node.kind == ExprKind::kField;
+  return node.kind == ExprKind::kStage || node.kind == ExprKind::kField ||
+         node.kind == ExprKind::kRank;
 }
 
 }  // namespace foldsmith

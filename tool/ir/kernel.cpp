@@ -36,8 +36,8 @@ std::vector<int> Domain::kept() const {
 
 std::vector<const Expr*> Stage::element_expressions() const {
   std::vector<const Expr*> all;
-  if (has_state() && !is_custom()) all.push_back(&map);
-  if (ranks()) all.insert(all.end(), {&map, &ranking.by});
+  if (has_op() && !is_custom()) all.push_back(&map);
+  if (ranks() || reach) all.push_back(&ranking.by);
   for (const StateField& field : state) all.push_back(&field.map);
   if (where) all.push_back(&*where);
   return all;
@@ -47,6 +47,7 @@ std::vector<const Expr*> Stage::expressions() const {
   std::vector<const Expr*> all = element_expressions();
   for (const StateField& field : state) all.insert(all.end(), {&field.identity, &field.combine});
   if (eps) all.push_back(&*eps);
+  if (reach) all.push_back(&*reach);
   all.push_back(&finish);
   for (const Expr& subscript : at) all.push_back(&subscript);
   return all;
@@ -135,6 +136,12 @@ bool Kernel::reads(ExprKind kind, int slot) const {
   return std::ranges::any_of(stages, [&](const Stage& stage) {
     return std::ranges::any_of(stage.expressions(),
                                [&](const Expr* expr) { return has_leaf(*expr, kind, slot); });
+  });
+}
+
+bool Kernel::reads_top_k() const {
+  return std::ranges::any_of(stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.reads(), [&](int read) { return stages[read].ranks(); });
   });
 }
 

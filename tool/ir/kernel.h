@@ -102,10 +102,13 @@ enum class StageKind : uint8_t {
   kFold,        ///< finish(op(map(element)...)), for each row.
   kPerResult,   ///< `finish` alone, which reads other stages.
   kPerElement,  ///< `finish` is the spec's `each`: a value for every element.
-  kSelect,  ///< finish(map(element)), or of its index, for the k first of each row. None reads it.
+  kSelect,      ///< finish(map(element)), or of its index, for the k first of each row.
   /// At each element, finish(op(map(element)...)) over its row up to there. In `finish`, kCount is
   /// how many elements that has taken.
   kScan,
+  /// At each element, finish(whether it is among the fewest, in the order of `ranking`, whose maps
+  /// add up to `reach`).
+  kInTop,
 };
 
 constexpr bool has_op(StageKind kind) {
@@ -113,11 +116,11 @@ constexpr bool has_op(StageKind kind) {
 }
 /// Whether it has a value for every element that it ranges over.
 constexpr bool is_per_element(StageKind kind) {
-  return kind == StageKind::kPerElement || kind == StageKind::kScan;
+  return kind == StageKind::kPerElement || kind == StageKind::kScan || kind == StageKind::kInTop;
 }
 
-/// The order in which a top-k takes the elements of a row: NaN first, and of equals the lower
-/// index.
+/// The order in which a top-k or an in_top takes the elements of a row: NaN first, and of equals
+/// the lower index.
 struct Ranking {
   int k = 0;
   bool largest = true;
@@ -125,6 +128,12 @@ struct Ranking {
 
   bool operator==(const Ranking&) const = default;
 };
+
+/// The type in which a top-k's values of this type are added up.
+constexpr DType total_type(DType type) {
+  if (is_float(type)) return type == DType::kF64 ? type : DType::kF32;
+  return type == DType::kU64 ? type : DType::kI64;
+}
 
 /// Where a stage works. Both lists are ascending axes of Kernel::shape.
 struct Domain {
@@ -163,7 +172,8 @@ struct Stage {
   bool reverse = false;    ///< A scan starts from the end of the row.
   Ranking ranking;         ///< For a top-k, like `vacant`.
   Expr vacant;             ///< A literal: `acc` at the ranks for which `where` leaves no element.
-  int output = -1;         ///< Its place in Kernel::outputs; -1 if it only feeds other stages.
+  std::optional<Expr> reach;  ///< For an in_top: an f64 for each row.
+  int output = -1;            ///< Its place in Kernel::outputs; -1 if it only feeds other stages.
   std::optional<Domain> own;  ///< Unless it is Kernel::usual_domain() of its kind.
   std::vector<Expr> at;       ///< Where its value goes: an i64 for each kOwn axis of its output.
 
@@ -233,6 +243,8 @@ struct Kernel {
   std::vector<bool> needed_stages() const;
   /// Whether any expression has such a node.
   bool reads(ExprKind kind, int slot) const;
+  /// Whether any stage reads a top-k.
+  bool reads_top_k() const;
   /// Whether any output has `at`.
   bool scatters() const;
   /// The stage whose values go to this output.

@@ -29,12 +29,13 @@ enum class Reducer : uint8_t {
   kBitAnd,
   kBitOr,
   kBitXor,
+  kLeaders,
   kCustom,
 };
 
 struct ReducerInfo {
   Reducer reducer;
-  /// A pattern of {type} and {index} (the index's type).
+  /// A pattern of {type}, {index} (the index's type) and {ranks}.
   std::string_view device_type;
   int values = 1;          ///< Of the accumulator's type, in its state.
   bool has_index = false;  ///< Its state also holds a logical index.
@@ -120,6 +121,7 @@ inline constexpr auto kReducers = std::to_array<ReducerInfo>({
     {.reducer = Reducer::kBitAnd, .device_type = "Bitwise<{type}, BitOp::kAnd>"},
     {.reducer = Reducer::kBitOr, .device_type = "Bitwise<{type}, BitOp::kOr>"},
     {.reducer = Reducer::kBitXor, .device_type = "Bitwise<{type}, BitOp::kXor>"},
+    {.reducer = Reducer::kLeaders, .device_type = "Leaders<{type}, {ranks}>", .cost = 8},
     {.reducer = Reducer::kCustom},  // Its output's `state` defines it.
 });
 static_assert(is_indexed_by(kReducers, &ReducerInfo::reducer));
@@ -152,6 +154,7 @@ enum class Op : uint8_t {
   kBitXor,
   kTopK,
   kArgTopK,
+  kInTop,
   kCustom,
 };
 
@@ -165,6 +168,7 @@ enum class Yield : uint8_t {
   kTruth,      ///< A bool, from each element's truth.
   kCount,      ///< An i64, from each element's truth.
   kBits,       ///< Integers or bools give the same.
+  kMember,     ///< A bool for each element.
   kState,      ///< Whatever its fields are.
 };
 
@@ -195,7 +199,8 @@ struct OpInfo {
   Reducer reducer;
   Term term = Term::kValue;
   /// Device code for the result: a pattern of {state}, {reducer}, {type}, {count}, {correction},
-  /// {eps} and {length}, which unlike {count} includes the elements that a mask leaves out.
+  /// {eps}, {largest}, {result} (its type) and {length}, which unlike {count} includes the elements
+  /// that a mask leaves out.
   std::string_view result = "{state}.value";
   int charged_bytes = 8;  ///< What it counts for against the limit on a kernel's state.
   bool takes_correction = false;
@@ -348,6 +353,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .name = "topk",
      .yield = Yield::kElement,
      .reducer = Reducer::kMax,
+     .result = "{reducer}::total<{largest}, {result}>({state})",
      .ranks = true,
      .aliases = {"top_k"},
      .derivative = {"1"}},
@@ -357,6 +363,12 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .reducer = Reducer::kArgMax,
      .ranks = true,
      .aliases = {"arg_top_k"}},
+    {.op = Op::kInTop,
+     .name = "in_top",
+     .yield = Yield::kMember,
+     .reducer = Reducer::kCustom,
+     .result = "",
+     .charged_bytes = 16},
     {.op = Op::kCustom,
      .name = "custom",
      .yield = Yield::kState,
@@ -375,6 +387,8 @@ constexpr bool yields(Op op, Yield yield) { return info_of(op).yield == yield; }
 constexpr bool is_built_in_op(Op op) { return !yields(op, Yield::kState); }
 constexpr bool is_arg_op(Op op) { return yields(op, Yield::kIndex); }
 constexpr bool is_top_k(Op op) { return info_of(op).ranks; }
+/// Whether it takes a row's elements in the order of a `by`.
+constexpr bool has_order(Op op) { return is_top_k(op) || op == Op::kInTop; }
 constexpr bool is_bit_op(Op op) { return yields(op, Yield::kBits); }
 constexpr bool totals(Op op) { return yields(op, Yield::kTotal); }
 constexpr bool needs_float(Op op) { return yields(op, Yield::kReal); }

@@ -162,9 +162,13 @@ inline constexpr auto kLoweredOperations = std::to_array<Operation>({
      "held.hope.quotient<false>({}, {}, {})"},
     {"", 3, ExprKind::kCoarseQuotient, Typing::kFloats, kFunctionLevel, Cost::kOne,
      "held.hope.quotient<true>({}, {}, {})"},
+    {"", 1, ExprKind::kKeyOfLargest, Typing::kNumbers, kFunctionLevel, Cost::kOne,
+     "rank_key<true>({})"},
+    {"", 1, ExprKind::kKeyOfLeast, Typing::kNumbers, kFunctionLevel, Cost::kOne,
+     "rank_key<false>({})"},
 });
 
-/// For any kind but a leaf, a cast, kExact or kAt.
+/// For any kind but a leaf, a cast, kExact or a lookup.
 constexpr const Operation& info_of(ExprKind kind) {
   for (const auto table : {std::span<const Operation>(kOperations), {kLoweredOperations}}) {
     const auto found = std::ranges::find(table, kind, &Operation::kind);
@@ -176,7 +180,7 @@ constexpr const Operation& info_of(ExprKind kind) {
 /// Whether the node applies one of kOperations.
 inline bool is_operation(const Expr& expr) {
   return !expr.operands.empty() && expr.kind != ExprKind::kCast && expr.kind != ExprKind::kExact &&
-         expr.kind != ExprKind::kAt;
+         !is_lookup(expr);
 }
 
 }  // namespace foldsmith

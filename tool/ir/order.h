@@ -12,7 +12,7 @@ enum class Order : uint8_t { kAny, kForward, kBackward, kOther };
 inline Order order_of(const Stage& op, const Kernel& kernel) {
   if (op.scans()) return op.reverse ? Order::kBackward : Order::kForward;
   const bool rounds = info_of(info_of(op.op).reducer).rounds && is_float(op.acc_dtype);
-  return !op.folds() || (kernel.portable && rounds) ? Order::kOther : Order::kAny;
+  return !op.folds() || op.reach || (kernel.portable && rounds) ? Order::kOther : Order::kAny;
 }
 
 /// Whether its ops cannot all share one walk, for their axes or for their orders.
@@ -21,7 +21,7 @@ inline bool has_phases(const Kernel& kernel) {
   for (const Stage& stage : kernel.stages) {
     if (stage.has_op()) orders.insert(order_of(stage, kernel));
   }
-  return kernel.has_own_domains() || orders.size() > 2;
+  return kernel.has_own_domains() || kernel.reads_top_k() || orders.size() > 2;
 }
 
 }  // namespace foldsmith

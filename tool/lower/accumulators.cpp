@@ -61,6 +61,12 @@ Accumulator lower(const Stage& stage, int index, bool portable, DType counter) {
   if (!stage.folds() || stage.is_custom()) {
     return {.reducer = Reducer::kCustom, .custom_stage = index};
   }
+  if (is_top_k(stage.op)) {
+    return {.reducer = Reducer::kLeaders,
+            .type = stage.acc_dtype,
+            .map = stage.map,
+            .ranks = stage.ranking.k};
+  }
   if (yields(stage.op, Yield::kCount)) return {reducer, counter, cast(stage.map, DType::kI32)};
   if (yields(stage.op, Yield::kTruth)) return {reducer, DType::kU32, cast(stage.map, DType::kU32)};
   if (const std::optional<Reducer> wide = whole_range_reducer(stage, portable)) {
@@ -99,7 +105,8 @@ std::optional<Expr> neutral_value(Reducer reducer, DType type) {
     return is_float(type) ? Expr{.type = type, .real = real}
                           : Expr{.type = type, .integer = integer};
   };
-  if (info_of(reducer).adds || reducer == kBitOr || reducer == kBitXor) return literal(0, 0);
+  if (info_of(reducer).adds || reducer == kBitOr || reducer == kBitXor || reducer == kLeaders)
+    return literal(0, 0);
   if (reducer == kProduct) return literal(1, 1);
   if (reducer == kBitAnd) return literal(0, is_signed(type) ? -1 : greatest);
   if (reducer == kMin) return literal(HUGE_VAL, greatest);
@@ -174,7 +181,7 @@ void count_built_in(const Accumulator& accumulator, Workload& workload) {
   workload.maps_use_index |= uses_index(accumulator.map);
   workload.cost += cost_of(accumulator.map) + reducer.cost;
   if (reducer.calls_exp && accumulator.type == DType::kF64) workload.cost += kCostOfExpInF64;
-  workload.state_bytes += reducer.values * size_of(accumulator.type);
+  workload.state_bytes += accumulator.ranks * reducer.values * size_of(accumulator.type);
   if (reducer.has_index) workload.state_bytes += size_of(workload.index_type);
   const int scaled_words = reducer.scaled_values * size_of(accumulator.type) / 4;
   for (int i = 0; i < scaled_words + (reducer.has_scale ? 1 : 0); ++i) {

@@ -18,6 +18,7 @@ struct Accumulator {
   std::optional<Expr> where;  ///< Unless it has become part of `map`.
   /// If each result that is made of its squares adds this to them. Small ones may then not matter.
   std::optional<Expr> eps;
+  int ranks = 1;  ///< So many times over, its state has its reducer's values.
 
   bool operator==(const Accumulator&) const = default;
 };

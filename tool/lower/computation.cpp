@@ -154,7 +154,11 @@ void require_elements(const Kernel& kernel, Demands& demands) {
   const auto without_identity = std::ranges::find_if(kernel.stages, [](const Stage& stage) {
     return stage.folds() && selects(stage.op) && !stage.where && !stage.own;
   });
-  if (const int ranks = demands.work().ranks; ranks > 0) {
+  int ranks = 0;
+  for (const Stage& stage : kernel.stages) {
+    if (!stage.own) ranks = std::max(ranks, stage.ranking.k);
+  }
+  if (ranks > 0) {
     demands.least_count = ranks;
     demands.too_short = fmt::format("a top-k with k = {0} needs rows of at least {0} element{1}",
                                     ranks, ranks == 1 ? "" : "s");

@@ -26,15 +26,7 @@ class CutSimplifier {
   explicit CutSimplifier(const Kernel& kernel) : cut_(cut_axis(kernel)), kernel_(kernel) {}
 
   Kernel run() {
-    std::vector<int> places;
-    for (Stage& stage : std::exchange(kernel_.stages, {})) {
-      places.push_back(kItself);
-      stage.rewrite([&](Expr node) {
-        if (is_reference(node)) node.stage = places[node.stage];
-        return node;
-      });
-      places.back() = add(std::move(stage)).stage;
-    }
+    rebuild(kernel_, [&](Stage stage) { return add(std::move(stage)); });
     return std::move(kernel_);
   }
 

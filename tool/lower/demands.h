@@ -65,6 +65,9 @@ struct Work {
   int ranks = 0;          ///< The most elements of a row that are selected.
   int rankings = 0;       ///< The orders that they are selected in.
   int peak_words = 0;     ///< What selecting keeps in the workspace for each block of a row.
+  int first_sifted = 0;  ///< The levels from here on, and before `sifted_end`, need only the blocks
+  int sifted_end = 0;    ///< of a row that have the greatest peaks.
+  bool searches = false;  ///< Some level takes several trips over a whole row, with one team.
   bool rounds = false;    ///< The order of combining can change a result.
   bool has_masks = false;
   bool reads_index = false;
@@ -77,9 +80,11 @@ struct Work {
 
   int walks() const { return levels + (stores_elements || ranks > 0 ? 1 : 0); }
   int unsplit_walks() const { return walks() - split_levels; }
+  /// Whether it numbers the vectors of a row in logical order.
+  bool selects() const { return ranks > 0 || searches; }
   /// Whether it reads each element once, and replaces nothing that it reads. Its loads may then
   /// overlap, and just one lane needs a row's results.
-  bool is_one_trip() const { return levels == 1 && walks() == 1 && !aliases_results; }
+  bool is_one_trip() const { return levels == 1 && walks() == 1 && !aliases_results && !searches; }
 };
 
 struct Demands {

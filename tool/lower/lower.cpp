@@ -5,6 +5,7 @@
 
 #include "tool/ir/operation.h"
 #include "tool/ir/segments.h"
+#include "tool/lower/selections.h"
 
 namespace foldsmith {
 namespace {
@@ -156,7 +157,9 @@ class Lowering {
   }
 
   Expr divide_by_row(const Expr& dividend, const Expr& divisor, bool coarse) {
-    if (through_names(dividend, kernel()).kind == kExp) return times_reciprocal(dividend, divisor);
+    // Another phase may find that the divisor varies, and would then get other bits.
+    if (through_names(dividend, kernel()).kind == kExp && !compares_scores(source_))
+      return times_reciprocal(dividend, divisor);
     const Expr reciprocal = named(StageKind::kPerResult, {kRowReciprocal, DType::kF32, {divisor}});
     return named(
         StageKind::kPerElement,
@@ -252,6 +255,10 @@ class Lowering {
       map = split_up(with_nodes(renumbered(map), with_count));
     };
     lower_map(fold.map);
+    if (fold.reach) {
+      lower_map(fold.ranking.by);
+      fold.reach = renumbered(*fold.reach);
+    }
     for (StateField& field : fold.state) lower_map(field.map);
     fold.name.clear();
     fold.finish = {.kind = kAcc, .type = stage.result_type};

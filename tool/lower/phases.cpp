@@ -7,6 +7,8 @@
 #include "tool/ir/order.h"
 #include "tool/ir/segments.h"
 #include "tool/lower/cuts.h"
+#include "tool/lower/groups.h"
+#include "tool/lower/selections.h"
 #include "tool/lower/terms.h"
 #include "tool/lower/windows.h"
 
@@ -17,20 +19,6 @@ using enum ExprKind;
 
 bool is_replaced_under_subscripts(const Kernel& kernel, const Operand& output) {
   return output.may_alias >= 0 && kernel.reads(kAt, output.may_alias);
-}
-
-/// Has `index` and `count` go by a window. Where a mask decides `count`, lowering knows.
-void count_within_window(Stage& fold, int window) {
-  const auto whole = [](int value) { return Expr{.type = DType::kI64, .integer = value}; };
-  const auto within = [&](bool has_mask) {
-    return [=](Expr node) {
-      if (node.kind == kIndex) return Expr{kBitAnd, node.type, {node, whole(window - 1)}};
-      return node.kind == kCount && !has_mask ? whole(window) : node;
-    };
-  };
-  const std::optional<Expr> where = fold.where;
-  fold.rewrite(within(where.has_value()));
-  if (where) fold.where = with_nodes(*where, within(false));
 }
 
 /// Of a phase that only stores this stage's values.
@@ -71,6 +59,8 @@ struct Assignment {
           return other == domain && may_take(&other - domains.data(), order);
         });
         if (order != Order::kAny) orders[phase_of[i]] = order;
+        // A top-k is only stored, in the last pass.
+        if (stages[i].ranks()) settled[i] = ++ready[i];
       }
     }
     for (size_t i = 0; i < stages.size(); ++i) {
@@ -187,10 +177,14 @@ class Splitter {
     outputs.push_back(home);
   }
 
-  Home add_scratch(int phase, int stage, DType type, const Stage& source) {
+  Home add_scratch(int phase, int stage, DType type, const Stage& source, bool has_ranks = false) {
     const Home home{Home::Kind::kScratch, result_.scratch.size()};
-    result_.scratch.push_back(kernel_.dense_array(source, type));
-    add_output(phase, stage, result_.scratch.back(), home);
+    Operand& array = result_.scratch.emplace_back(kernel_.dense_array(source, type));
+    if (has_ranks) {
+      array.axes.push_back({OperandAxis::kRanks, {.fixed = source.ranking.k}});
+      array.layout = row_major_layout(array.axes.size());
+    }
+    add_output(phase, stage, array, home);
     return home;
   }
 
@@ -227,20 +221,37 @@ class Splitter {
     std::ranges::rotate(result_.phases, result_.phases.end() - 2);
   }
 
-  /// Where an op's value, or a field of its state, waits for later phases.
+  /// Where an op's value, a field of its state or a top-k's ranks wait for later phases. A top-k
+  /// whose array has no ranks stores its total.
   Home scratch_of(const Expr& reference) {
-    const std::pair key(reference.stage, reference.kind == kField ? reference.slot : -1);
+    const bool has_ranks = reference.kind == kRank;
+    const std::pair key(reference.stage,
+                        reference.kind == kField || has_ranks ? reference.slot : -1);
     if (const auto known = scratch_.find(key); known != scratch_.end()) return known->second;
     const int phase = assignment_.phase_of[reference.stage];
-    const StageKind kind = kernel_.stages[reference.stage].is_per_element() ? StageKind::kPerElement
-                                                                            : StageKind::kPerResult;
-    const int copy = add_stage(phase, {.kind = kind, .finish = node_in(phase, reference)});
-    return scratch_[key] =
-               add_scratch(phase, copy, reference.type, kernel_.stages[reference.stage]);
+    const Stage& source = kernel_.stages[reference.stage];
+    Stage copy{.kind = StageKind::kPerResult};
+    if (source.ranks()) {
+      const int place = stage_in(phase, reference.stage);
+      copy = result_.phases[phase].kernel.stages[place];
+    } else {
+      if (source.is_per_element()) copy.kind = StageKind::kPerElement;
+      copy.finish = node_in(phase, reference);
+    }
+    return scratch_[key] = add_scratch(phase, add_stage(phase, std::move(copy)), reference.type,
+                                       source, has_ranks);
+  }
+
+  Expr look_up_rank(int phase, Expr rank) {
+    const int slot = input_in(phase, scratch_of(rank));
+    for (OperandAxis& own : result_.phases[phase].kernel.inputs[slot].axes)
+      own.axis = OperandAxis::kOwn;
+    return {kAt, rank.type, std::move(rank.operands), slot};
   }
 
   Expr node_in(int phase, Expr node) {
     if (node.kind == kSegment) return segment_in(phase);
+    if (node.kind == kRank) return look_up_rank(phase, std::move(node));
     if (node.kind == kInput || node.kind == kAt) {
       node.slot = input_in(phase, {Home::Kind::kInput, static_cast<size_t>(node.slot)});
     } else if (is_reference(node)) {
@@ -260,12 +271,7 @@ class Splitter {
       return terms::call(kSubtract, terms::coordinate(cut_axis(kernel_)),
                          begin_of_segment(kernel_));
     }
-    Expr total = terms::whole(node.kind == kCount ? 1 : 0);
-    for (const int axis : kernel_.axes) {
-      total = terms::call(kMultiply, total, terms::extent_of(axis, kernel_));
-      if (node.kind == kIndex) total = terms::call(kAdd, total, terms::coordinate(axis));
-    }
-    return total;
+    return terms::spelt_out(node, kernel_.axes, kernel_);
   }
 
   /// The stage's place in the phase. What it reads is added first.
@@ -359,21 +365,30 @@ class Splitter {
   std::map<std::pair<int, int>, Home> scratch_;  ///< By stage and field.
 };
 
+Phases as_one_phase(const Kernel& kernel, int window = 0) {
+  Phase whole{.kernel = kernel, .window = window};
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) whole.inputs.push_back({Home::Kind::kInput, i});
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    whole.outputs.push_back({Home::Kind::kOutput, i});
+  }
+  return {{std::move(whole)}};
+}
+
 }  // namespace
 
-Phases phases_of(const Kernel& kernel) {
+Phases phases_of(const Kernel& written) {
+  const Kernel folded = with_folded_totals(written);
+  if (const std::optional<GroupedKernel> grouped = as_grouped(folded)) {
+    return as_one_phase(with_searches(grouped->kernel), grouped->window);
+  }
+  const Kernel kernel = with_searches(folded);
   const auto must_wait = [&](const Operand& output) {
     return is_replaced_under_subscripts(kernel, output);
   };
   if (has_phases(kernel) || std::ranges::any_of(kernel.outputs, must_wait)) {
     return Splitter(has_segments(kernel) ? with_simple_cuts(kernel) : kernel).run();
   }
-  Phase whole{kernel};
-  for (size_t i = 0; i < kernel.inputs.size(); ++i) whole.inputs.push_back({Home::Kind::kInput, i});
-  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-    whole.outputs.push_back({Home::Kind::kOutput, i});
-  }
-  return {{std::move(whole)}};
+  return as_one_phase(kernel);
 }
 
 }  // namespace foldsmith

@@ -34,6 +34,6 @@ struct Phases {
   std::vector<Operand> scratch;  ///< Dense, and in the workspace.
 };
 
-Phases phases_of(const Kernel& kernel);
+Phases phases_of(const Kernel& written);
 
 }  // namespace foldsmith

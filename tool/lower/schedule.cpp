@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "tool/lower/searches.h"
+
 namespace foldsmith {
 namespace {
 
@@ -44,6 +46,9 @@ int find_needed_and_ready(Schedule& schedule) {
 
 /// Of a level's folds, or of its scans.
 Workload workload_of(const Schedule& schedule, int level, StageKind kind, int64_t max_count) {
+  if (const int search = schedule.searches[level]; search >= 0 && kind == StageKind::kFold) {
+    return workload_of_search(schedule.kernel.stages[search]);
+  }
   Kernel kernel = schedule.kernel;
   for (size_t i = 0; i < kernel.stages.size(); ++i) {
     const Timing& timing = schedule.timings[i];
@@ -144,7 +149,7 @@ void share_rankings(Schedule& schedule) {
   const std::vector<Stage>& stages = schedule.kernel.stages;
   for (size_t place = 0; place < stages.size(); ++place) {
     const Stage& stage = stages[place];
-    if (!stage.ranks()) continue;
+    if (!stage.ranks() || !stage.is_stored()) continue;
     const auto same = std::ranges::find_if(schedule.rankings, [&](const auto& places) {
       const Stage& other = stages[places.front()];
       return other.ranking.by == stage.ranking.by &&
@@ -202,7 +207,7 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
       lower(kernel, memory == Memory::kNothing ? Softmax::kOnePass : Softmax::kTwoPasses)};
   Work& work = schedule.work;
   schedule.timings.resize(schedule.kernel.stages.size());
-  const int levels = find_needed_and_ready(schedule);
+  const int levels = separate_searches(schedule, find_needed_and_ready(schedule));
   for (int level = 0; level < levels; ++level) {
     schedule.levels.push_back(workload_of(schedule, level, StageKind::kFold, max_count));
     schedule.scans.push_back(workload_of(schedule, level, StageKind::kScan, max_count));
@@ -220,6 +225,7 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
   find_scans_read(schedule);
   work.element_bytes = element_bytes(schedule, find_passes(schedule, memory), memory);
   share_rankings(schedule);
+  describe_searches(schedule, memory);
   for (const Stage& stage : schedule.kernel.stages) count_stage(stage, kernel, work);
   // In one trip, only the lane that stores a result reads what else its `finish` needs.
   if (work.levels == 1 && work.walks() == 1 && max_count > 1) {

@@ -29,6 +29,9 @@ struct Schedule : Lowered {
   /// For each distinct order of the top-k stages, the places of those that have it. The first
   /// has the greatest k.
   std::vector<std::vector<size_t>> rankings;
+  // For each level, the place of a search, or -1.
+  std::vector<int> searches;  ///< The one that it runs, in place of any folds.
+  std::vector<int> floors;    ///< One that masks all its stages, if it is sifted.
   Work work;
 
   int last_pass() const { return static_cast<int>(levels.size()); }

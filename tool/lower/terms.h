@@ -60,4 +60,30 @@ inline Expr append_stage(Kernel& kernel, Stage stage) {
   return {.kind = ExprKind::kStage, .type = kernel.stages.back().finish.type, .stage = place};
 }
 
+/// Makes the kernel's stages anew. add(stage) appends what stands for each, whose references are up
+/// to date, and returns a reference to the stage that has its value and its fields.
+template <typename Add>
+void rebuild(Kernel& kernel, const Add& add) {
+  std::vector<int> places;
+  for (Stage& stage : std::exchange(kernel.stages, {})) {
+    places.push_back(kItself);
+    stage.rewrite([&](Expr node) {
+      if (is_reference(node)) node.stage = places[node.stage];
+      return node;
+    });
+    places.back() = add(std::move(stage)).stage;
+  }
+}
+
+/// `index` or `count` over these axes, from their coordinates and extents; any other node itself.
+inline Expr spelt_out(const Expr& node, const std::vector<int>& axes, const Kernel& kernel) {
+  if (node.kind != ExprKind::kIndex && node.kind != ExprKind::kCount) return node;
+  Expr total = whole(node.kind == ExprKind::kCount ? 1 : 0);
+  for (const int axis : axes) {
+    total = total * extent_of(axis, kernel);
+    if (node.kind == ExprKind::kIndex) total = total + coordinate(axis);
+  }
+  return total;
+}
+
 }  // namespace foldsmith::terms

@@ -37,12 +37,27 @@ bool is_known_to_row(const Expr& node, const Kernel& kernel, const Domain& phase
 
 }  // namespace
 
+void count_within_window(Stage& fold, int window) {
+  const auto whole = [](int value) { return Expr{.type = DType::kI64, .integer = value}; };
+  const auto within = [&](bool has_mask) {
+    return [=](Expr node) {
+      if (node.kind == kIndex) return Expr{kBitAnd, node.type, {node, whole(window - 1)}};
+      return node.kind == kCount && !has_mask ? whole(window) : node;
+    };
+  };
+  const std::optional<Expr> where = fold.where;
+  fold.rewrite(within(where.has_value()));
+  if (where) fold.where = with_nodes(*where, within(false));
+}
+
 int window_size(const Kernel& kernel, const std::vector<int>& axes) {
+  return std::ranges::any_of(kernel.stages, &Stage::ranks) ? 0 : size_of_last_axes(kernel, axes);
+}
+
+int size_of_last_axes(const Kernel& kernel, const std::vector<int>& axes) {
   const int last = static_cast<int>(kernel.shape.size()) - 1;
-  const auto is_rank = [](const Stage& stage) { return stage.ranks(); };
   if (axes.empty() || axes.front() + std::ssize(axes) != last + 1 || kernel.portable ||
-      has_segments(kernel) || std::ranges::any_of(kernel.stages, is_rank) ||
-      !is_innermost(kernel, last)) {
+      has_segments(kernel) || !is_innermost(kernel, last)) {
     return 0;
   }
   const int64_t most = kMostLanes * std::min(kernel.shape.back().fixed, kMostDepth);
@@ -66,7 +81,7 @@ bool fits_window(const Kernel& kernel, const Stage& stage, const Domain& phase,
     return !is_known_to_row(node, kernel, phase);
   };
   const bool may_alias = stage.is_stored() && kernel.outputs[stage.output].may_alias >= 0;
-  return stage.folds() && !is_arg_op(stage.op) && stage.at.empty() && !may_alias &&
+  return stage.folds() && !is_arg_op(stage.op) && !stage.reach && stage.at.empty() && !may_alias &&
          own.along == phase.along && own.axes.size() < phase.axes.size() &&
          std::ranges::includes(phase.axes, own.axes) && window_size(kernel, own.axes) > 0 &&
          !any_node(stage.finish, is_late);

@@ -12,6 +12,11 @@ namespace foldsmith {
 
 /// How many elements these axes have, if they can be a window; else 0.
 int window_size(const Kernel& kernel, const std::vector<int>& axes);
+/// The same, even beside a top-k.
+int size_of_last_axes(const Kernel& kernel, const std::vector<int>& axes);
+
+/// Has `index` and `count` go by a window. Where a mask decides `count`, lowering knows.
+void count_within_window(Stage& fold, int window);
 
 /// Whether the op can be folded as a window of a phase with this domain. `is_in_phase` says for
 /// each stage whether that phase computes it.

@@ -1,6 +1,7 @@
 #include "tool/reference/batch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tool/ir/order.h"
 #include "tool/ir/segments.h"
@@ -36,11 +37,10 @@ void mark_stages_read(const Expr& expr, std::vector<bool>& read) {
   for (const Expr& operand : expr.operands) mark_stages_read(operand, read);
 }
 
-/// What `element`, a kAt, may give where its subscripts have these ranges.
-void look_up(const Problem& problem, const Expr& element, std::span<const Block> subscripts,
-             Block& block) {
-  const Placement& array = problem.sizes.inputs[element.slot];
-  const DType type = element.type;
+/// What a lookup may give where its subscripts have these ranges. value_at(place) gives an element.
+template <typename ValueAt>
+void look_up(DType type, std::span<const int64_t> extents, std::span<const int64_t> strides,
+             std::span<const Block> subscripts, const ValueAt& value_at, Block& block) {
   const Range missing = is_float(type)
                             ? Range::only_nan()
                             : Range::only(convert(Number::of_integer(type == DType::kBool ? 0 : -1),
@@ -53,15 +53,36 @@ void look_up(const Problem& problem, const Expr& element, std::span<const Block>
     for (size_t axis = 0; axis < subscripts.size(); ++axis) {
       const Range subscript = subscripts[axis][i];
       is_certain = is_certain && subscript.is_single();
-      is_inside = is_inside && subscript.low.bits < static_cast<uint64_t>(array.extents[axis]);
-      place += subscript.low.bits * array.row_strides[axis];
+      is_inside = is_inside && subscript.low.bits < static_cast<uint64_t>(extents[axis]);
+      place += subscript.low.bits * strides[axis];
     }
-    const Bytes& elements = problem.inputs[element.slot];
-    block.set(i, 1,
-              !is_certain ? Range::anything(type)
-              : is_inside ? Range::only(load(type, &elements[place * array.element_bytes]))
-                          : missing);
+    block.set(i, 1, !is_certain ? Range::anything(type) : is_inside ? value_at(place) : missing);
   }
+}
+
+void look_up_input(const Problem& problem, const Expr& element, std::span<const Block> subscripts,
+                   Block& block) {
+  const Placement& array = problem.sizes.inputs[element.slot];
+  const auto value_at = [&](uint64_t place) {
+    return Range::only(
+        load(element.type, &problem.inputs[element.slot][place * array.element_bytes]));
+  };
+  look_up(element.type, array.extents, array.row_strides, subscripts, value_at, block);
+}
+
+/// `ranks` has all the values of the top-k, in row-major order.
+void look_up_rank(const Problem& problem, const Expr& rank, std::span<const Range> ranks,
+                  std::span<const Block> subscripts, Block& block) {
+  const Stage& stage = problem.kernel->stages[rank.stage];
+  std::vector<int64_t> extents;
+  for (const OperandAxis& own : problem.kernel->dense_array(stage, rank.type).axes) {
+    extents.push_back(own.extent.is_named() ? problem.sizes.dims[own.extent.dim]
+                                            : own.extent.fixed);
+  }
+  extents.push_back(stage.ranking.k);
+  look_up(
+      rank.type, extents, dense_strides(extents, row_major_layout(extents.size())), subscripts,
+      [&](uint64_t place) { return ranks[place]; }, block);
 }
 
 }  // namespace
@@ -100,6 +121,7 @@ void Batch::run(size_t first_row, size_t rows, const Sink& sink, const StateSink
     const Stage& stage = stages_[i];
     if (!runs(i)) continue;
     if (stage.scans()) scan(stage, choose_elements(stage), on_states);
+    if (stage.reach) find_in_top(stage, choose_elements(stage));
     if (stage.is_per_element()) {
       stored_elements[i] = stage.is_stored() || earlier_ != nullptr;
       continue;
@@ -162,10 +184,16 @@ void Batch::run_stages(const Problem& problem, const Sink& sink, const StateSink
     Finished own{.steps = steps_of_values(problem, stage),
                  .values = PerRow(count_values(problem, stage))};
     own.fields.assign(stage.state.size(), own.values);
+    if (stage.ranks())
+      own.ranks = std::exchange(own.values, PerRow(own.values.size() / stage.ranking.k));
     const PlacedSink keep = [&](const Stage&, size_t first, const Block& block,
                                 std::span<const Number> places) {
       for (size_t i = 0; i < block.size; ++i) {
-        own.values[places[i].bits] = block[i];
+        (stage.ranks() ? own.ranks : own.values)[places[i].bits] = block[i];
+        if (const size_t k = stage.ranking.k; stage.ranks()) {
+          own.values[places[i].bits / k] =
+              batch.values_[finished.size()][first / k - batch.first_row_];
+        }
         for (size_t field = 0; field < own.fields.size(); ++field) {
           own.fields[field][places[i].bits] =
               batch.fields_[finished.size()][field]
@@ -204,13 +232,14 @@ Number Batch::whole_count() const {
 void Batch::evaluate_on(const Grid& grid, size_t first, const Expr& expr, const LeafBlock& leaves,
                         Block& block) const {
   const auto all_leaves = [&](const Expr& leaf, Block& values) {
-    if (leaf.kind == ExprKind::kAt) {
+    if (is_lookup(leaf)) {
       std::vector<Block> subscripts(leaf.operands.size());
       for (size_t axis = 0; axis < subscripts.size(); ++axis) {
         subscripts[axis].size = values.size;
         evaluate_on(grid, first, leaf.operands[axis], leaves, subscripts[axis]);
       }
-      return look_up(problem_, leaf, subscripts, values);
+      if (leaf.kind == ExprKind::kAt) return look_up_input(problem_, leaf, subscripts, values);
+      return look_up_rank(problem_, leaf, (*earlier_)[leaf.stage].ranks, subscripts, values);
     }
     if (!is_reference(leaf) || runs(leaf.stage)) return leaves(leaf, values);
     const Finished& stage = (*earlier_)[leaf.stage];
@@ -266,7 +295,7 @@ void Batch::evaluate_at(const Expr& expr, const PerRow& counts, size_t first, Bl
 void Batch::finish_at(size_t place, size_t first, Block& block) const {
   const auto leaves = [&](const Expr& leaf, Block& values) {
     if (leaf.kind == ExprKind::kAcc) return copy_ranges(values_[place], first, values);
-    if (leaf.kind == ExprKind::kCount && stages_[place].scans()) {
+    if (leaf.kind == ExprKind::kCount && stages_[place].has_op()) {
       return copy_ranges(running_counts_[place], first, values);
     }
     read_leaf(leaf, {}, first, values);
@@ -425,23 +454,45 @@ Batch::PerRow Batch::finish(const Stage& stage, const PerRow& results, const Per
   return finished;
 }
 
+void Batch::find_in_top(const Stage& stage, const PerRow& counts) {
+  const auto place = static_cast<size_t>(&stage - stages_.data());
+  compute(stage.ranking.by, counts, scores_);
+  compute(stage.map, counts, mapped_);
+  const PerRow reaches =
+      finish({.finish = *stage.reach}, {}, counts, [](const Stage&, size_t, const Block&) {});
+  values_[place].clear();
+  running_counts_[place].clear();
+  for (size_t row = 0; row < rows_; ++row) {
+    const size_t start = row * count_;
+    const PerRow members = find_members(
+        stage, count_, [&](size_t i) { return scores_[start + i]; },
+        [&](size_t i) { return mapped_[start + i]; }, reaches[row],
+        stage.where ? kept_.terms(start, count_) : Terms());
+    values_[place].insert(values_[place].end(), members.begin(), members.end());
+    running_counts_[place].resize(start + count_,
+                                  counts.empty() ? Range::only({count_}) : counts[row]);
+  }
+}
+
 void Batch::rank(const Stage& stage, const PerRow& counts, const Sink& sink) {
   compute(stage.ranking.by, counts, scores_);
   if (!is_arg_op(stage.op)) compute(stage.map, counts, mapped_);
   Block block;
   block.size = 1;
+  PerRow& totals = values_[&stage - stages_.data()];
+  totals.clear();
   for (size_t row = 0; row < rows_; ++row) {
     const size_t start = row * count_;
     const auto value = [&](size_t i) {
       return is_arg_op(stage.op) ? Range::only({i}) : mapped_[start + i];
     };
-    const auto [ranked, terms] = rank_row(
+    const RankedRow ranked = rank_row(
         stage, count_, [&](size_t i) { return scores_[start + i]; }, value,
         stage.where ? kept_.terms(start, count_) : Terms());
     std::optional<Range> total;
     const auto of_row = [&](const Expr& leaf) {
       if (leaf.kind == ExprKind::kTotal) {
-        if (!total) total = sum_ranks(terms, stage.result_type, leaf.type);
+        if (!total) total = sum_ranks(ranked.terms, stage.result_type, leaf.type);
         return *total;
       }
       if (leaf.kind == ExprKind::kCount)
@@ -451,13 +502,20 @@ void Batch::rank(const Stage& stage, const PerRow& counts, const Sink& sink) {
       row_grid_.read(leaf, first_row_ + row, {&number, 1});
       return Range::only(number);
     };
-    for (size_t rank = 0; rank < ranked.size(); ++rank) {
+    PerRow finished;
+    for (const Range& acc : ranked.values) {
       const auto leaves = [&](const Expr& leaf, Block& values) {
         values.singles();
-        values.set(0, 1, leaf.kind == ExprKind::kAcc ? ranked[rank] : of_row(leaf));
+        values.set(0, 1, leaf.kind == ExprKind::kAcc ? acc : of_row(leaf));
       };
       evaluate_on(row_grid_, first_row_ + row, stage.finish, std::ref(leaves), block);
-      sink(stage, (first_row_ + row) * ranked.size() + rank, block);
+      finished.push_back(block[0]);
+    }
+    if (earlier_ != nullptr) totals.push_back(sum_finished(ranked, finished, stage.finish.type));
+    for (size_t rank = 0; rank < finished.size() && (stage.is_stored() || earlier_ != nullptr);
+         ++rank) {
+      copy_ranges(finished, rank, block);
+      sink(stage, (first_row_ + row) * finished.size() + rank, block);
     }
   }
 }

@@ -51,8 +51,9 @@ class Batch {
   /// All the values of a stage that is done.
   struct Finished {
     std::vector<int64_t> steps;  ///< As Grid::steps().
-    PerRow values;
+    PerRow values;               ///< For a top-k, its totals.
     std::vector<PerRow> fields;
+    PerRow ranks;
   };
 
   /// With `earlier`, it runs only the stage that follows those.
@@ -90,6 +91,7 @@ class Batch {
                                   const StateSink& on_states);
   PerRow finish(const Stage& stage, const PerRow& results, const PerRow& counts, const Sink& sink);
   void scan(const Stage& stage, const PerRow& counts, const StateSink& on_states);
+  void find_in_top(const Stage& stage, const PerRow& counts);
   double eps_of(const Stage& stage) const;
   void rank(const Stage& stage, const PerRow& counts, const Sink& sink);
 
@@ -102,7 +104,8 @@ class Batch {
   size_t kernel_count_;  ///< `count` outside an op.
   size_t first_row_ = 0;
   size_t rows_ = 0;
-  // By stage. A scan has a range for each element: its `acc`, its fields and its `count`.
+  // By stage. A scan has a range for each element: its `acc`, its fields and its `count`. So has an
+  // in_top.
   std::vector<PerRow> values_;
   std::vector<std::vector<PerRow>> fields_;
   std::vector<PerRow> running_counts_;

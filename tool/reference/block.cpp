@@ -174,11 +174,11 @@ void apply(const TypedOperation& operation, OperandBlocks operands, Block& resul
   Doubts doubts{};
   if (kind == kSelect) {
     select(operands, result, doubts);
-  } else if (is_exact) {
+  } else if (is_exact && kind != kRandom) {
     apply_at_corners(operation, operands, result);
     doubt_corners(operation, operands, result, doubts);
   } else if (kind == kPow || kind == kSin || kind == kCos || kind == kHypot || kind == kSilu ||
-             kind == kGelu) {
+             kind == kGelu || kind == kRandom) {
     doubts.fill(true);
   } else {
     apply_rising(operation, operands.front(), result, doubts);
@@ -191,7 +191,7 @@ void evaluate(const Expr& expr, const LeafBlock& leaves, Block& result) {
     std::ranges::fill(result.singles(), literal_value(expr));
     return;
   }
-  if (expr.operands.empty() || expr.kind == kAt) return leaves(expr, result);
+  if (expr.operands.empty() || is_lookup(expr)) return leaves(expr, result);
   if (expr.kind == kExact) return evaluate_without_rounding(expr, leaves, result);
   const TypedOperation operation = operation_of(expr);
   if (expr.kind == kCast && keeps_every_value(expr.type, operation.operand_type)) {

@@ -185,7 +185,7 @@ Range apply(ExprKind kind, DType type, const Range& a, const Range& b) {
 
 Range evaluate(const Expr& expr, const LeafRange& leaves) {
   if (expr.kind == kLiteral) return Range::only(literal_value(expr));
-  if (expr.operands.empty() || expr.kind == kAt) return leaves(expr);
+  if (expr.operands.empty() || is_lookup(expr)) return leaves(expr);
   if (expr.kind == kExact) {
     return evaluate_exactly(expr, [&](const Expr& part) { return evaluate(part, leaves); });
   }

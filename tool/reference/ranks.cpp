@@ -1,6 +1,7 @@
 #include "tool/reference/ranks.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 
@@ -60,7 +61,75 @@ void take_in(std::optional<Range>& range, DType type, const Range& more) {
   range->or_nan |= or_nan;
 }
 
+/// A weight or a reach, as a number of the units that a kernel may round it to.
+class Units {
+ public:
+  explicit Units(double reach) {
+    constexpr int kDigits = 48;
+    exponent_ = std::isinf(reach) ? -4096 : reach > 0 ? kDigits - 1 - std::ilogb(reach) : 0;
+  }
+
+  __uint128_t at_least(double x) const { return whole(std::floor(scaled(x))); }
+  __uint128_t at_most(double x) const { return whole(std::ceil(scaled(x))); }
+
+ private:
+  long double scaled(long double x) const { return x > 0 ? std::ldexp(x, exponent_) : 0; }
+  /// Any reach is less than the cap.
+  static uint64_t whole(long double x) { return static_cast<uint64_t>(std::min(x, 0x1p50L)); }
+
+  int exponent_;
+};
+
+/// Some standings in their order, with the weight of all before each.
+struct Queue {
+  std::vector<Standing> standings;
+  std::vector<__uint128_t> totals = {0};
+
+  Queue(std::vector<Standing> all, const Before& before,
+        const std::function<__uint128_t(size_t)>& weight)
+      : standings(std::move(all)) {
+    std::erase_if(standings, [](const Standing& own) { return own.kind == Standing::kLeftOut; });
+    std::ranges::sort(standings, before);
+    for (const Standing& own : standings) totals.push_back(totals.back() + weight(own.index));
+  }
+
+  size_t count_before(const Standing& own, const Before& before) const {
+    return std::ranges::lower_bound(standings, own, before) - standings.begin();
+  }
+};
+
 }  // namespace
+
+std::vector<Range> find_members(const Stage& stage, size_t count, const ElementRanges& scores,
+                                const ElementRanges& weights, const Range& reach,
+                                const Terms& kept) {
+  const Before before{stage.ranking.by.type, stage.ranking.largest};
+  const Standings all = standings_of(stage, count, scores, kept);
+  const double low = reach.low.real();
+  const double high = reach.high.real();
+  const Units units(high);
+  const auto most_weight = [&](size_t i) { return units.at_most(weights(i).high.real()); };
+  const Queue may_lead(all.best, before, most_weight);
+  const Queue must_lead(all.worst, before, [&](size_t i) {
+    return weights(i).or_nan ? 0 : units.at_least(weights(i).low.real());
+  });
+  std::vector<Range> members;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t most = may_lead.count_before(all.worst[i], before);
+    const size_t least = must_lead.count_before(all.best[i], before);
+    // At its best, an element is ahead of itself at its worst.
+    const bool counts_itself = before(all.best[i], all.worst[i]);
+    const bool is_in =
+        all.worst[i].kind != Standing::kLeftOut &&
+        (std::isnan(low) || most == (counts_itself ? 1 : 0) ||
+         may_lead.totals[most] - (counts_itself ? most_weight(i) : 0) < units.at_least(low));
+    const bool is_out = all.best[i].kind == Standing::kLeftOut ||
+                        (!std::isnan(high) && !reach.or_nan && least > 0 &&
+                         must_lead.totals[least] >= units.at_most(high));
+    members.push_back({{is_in ? 1U : 0U}, {is_out ? 0U : 1U}});
+  }
+  return members;
+}
 
 RankedRow rank_row(const Stage& stage, size_t count, const ElementRanges& scores,
                    const ElementRanges& values, const Terms& kept) {
@@ -96,6 +165,8 @@ RankedRow rank_row(const Stage& stage, size_t count, const ElementRanges& scores
       take_in(value, type, Range::only(literal_value(stage.vacant)));
       take_in(term, type, Range::only({0}));
     }
+    row.least_taken += worst[rank].kind == Standing::kLeftOut ? 0 : 1;
+    row.most_taken += best[rank].kind == Standing::kLeftOut ? 0 : 1;
     row.values.push_back(value.value());
     row.terms.push_back(term.value());
   }
@@ -110,6 +181,17 @@ Range sum_ranks(std::vector<Range> terms, DType from, DType type) {
     }
   }
   return apply(ExprKind::kAdd, type, terms.front(), Range::only({0}));
+}
+
+Range sum_finished(const RankedRow& row, std::vector<Range> finished, DType type) {
+  const DType wide = total_type(type);
+  for (size_t rank = 0; rank < finished.size(); ++rank) {
+    std::optional<Range> term;
+    if (rank < row.most_taken) take_in(term, wide, convert(finished[rank], type, wide));
+    if (rank >= row.least_taken) take_in(term, wide, Range::only({0}));
+    finished[rank] = term.value();
+  }
+  return sum_ranks(std::move(finished), wide, wide);
 }
 
 }  // namespace foldsmith

@@ -13,6 +13,8 @@ namespace foldsmith {
 struct RankedRow {
   std::vector<Range> values;  ///< `acc`, for each rank.
   std::vector<Range> terms;   ///< The same, with 0 for a vacant rank.
+  size_t least_taken = 0;     ///< The ranks that have an element,
+  size_t most_taken = 0;      ///< and those that may have.
 };
 
 /// A range for each element of the row, by its index.
@@ -25,5 +27,14 @@ RankedRow rank_row(const Stage& stage, size_t count, const ElementRanges& scores
 
 /// `sum(acc)`, in the order that docs/top-k.md promises.
 Range sum_ranks(std::vector<Range> terms, DType from, DType type);
+
+/// The same for `sum(NAME)`, where the ranks' `finish` has these values.
+Range sum_finished(const RankedRow& row, std::vector<Range> finished, DType type);
+
+/// Whether each element is in an in_top. `reach` is an f64. Where the error that docs/in-top.md
+/// allows a sum could decide that, it may be either.
+std::vector<Range> find_members(const Stage& stage, size_t count, const ElementRanges& scores,
+                                const ElementRanges& weights, const Range& reach,
+                                const Terms& kept);
 
 }  // namespace foldsmith

@@ -17,6 +17,7 @@ namespace foldsmith {
 namespace {
 
 void refuse_empty_rows(const Problem& problem) {
+  const std::vector<bool> is_needed = problem.kernel->needed_stages();
   for (const Stage& stage : problem.kernel->stages) {
     const Domain domain = problem.kernel->domain_of(stage);
     if (Grid(problem, domain, false).size() == 0) continue;
@@ -24,7 +25,8 @@ void refuse_empty_rows(const Problem& problem) {
     if (count == 0 && !stage.own && stage.folds() && selects(stage.op) && !stage.where) {
       throw Error(fmt::format("output '{}' has no value over no elements", stage.name));
     }
-    if (std::cmp_less(count, stage.ranking.k)) {
+    if (is_needed[&stage - problem.kernel->stages.data()] &&
+        std::cmp_less(count, stage.ranking.k)) {
       throw Error(fmt::format("output '{}' needs rows of at least {} elements", stage.name,
                               stage.ranking.k));
     }

@@ -82,7 +82,7 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
   }
   if (has_op && is_built_in_op(output.op)) {
     text += fmt::format("map = \"{}\"\n", to_text(draft.map));
-    if (!tests_truth(output.op)) {
+    if (!tests_truth(output.op) && !output.reach) {
       text += fmt::format("acc_dtype = \"{}\"\n", name_of(output.acc_dtype));
     }
   }
@@ -97,6 +97,10 @@ std::string output_text(const Stage& output, const OutputDraft& draft, const Ker
   }
   if (output.ranks()) {
     text += fmt::format("k = {}\nlargest = {}\n", output.ranking.k, output.ranking.largest);
+  }
+  if (draft.reach) {
+    text += fmt::format("reach = \"{}\"\nlargest = {}\n", to_text(*draft.reach),
+                        output.ranking.largest);
   }
   if (output.own) text += fmt::format("along = [{}]\n", fmt::join(output.own->along, ", "));
   if (output.own && has_op) {
@@ -143,6 +147,10 @@ int least_format(const Kernel& kernel) {
   if (kernel.has_own_domains() || has_subscripts(kernel)) return 3;
   if (kernel.reads(ExprKind::kSegment, 0)) return 3;
   if (std::ranges::any_of(kernel.stages, &Stage::scans)) return 3;
+  const auto selects_anew = [](const Stage& stage) {
+    return stage.reach || (stage.ranks() && (!stage.is_stored() || stage.ranking.k > 1024));
+  };
+  if (kernel.reads_top_k() || std::ranges::any_of(kernel.stages, selects_anew)) return 3;
   const auto lacks_axes = [&](const Operand& input) {
     return input.axes.size() < kernel.shape.size();
   };

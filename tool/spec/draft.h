@@ -65,6 +65,7 @@ struct OutputDraft {
   Syntax map;
   std::optional<Syntax> where;
   std::optional<Syntax> by;
+  std::optional<Syntax> reach;
   Located<int> k{1};
   bool largest = true;
   bool exclusive = false;
@@ -89,6 +90,7 @@ struct OutputDraft {
     visitor(output.map);
     if (output.where) visitor(*output.where);
     if (output.by) visitor(*output.by);
+    if (output.reach) visitor(*output.reach);
     visitor(output.finish);
     if (output.subscripts) visitor(*output.subscripts);
     for (auto& field : output.state) {

@@ -33,6 +33,7 @@ class OutputSorter {
     follow_all(output.map, /*per_element=*/true);
     if (output.where) follow_all(*output.where, /*per_element=*/true);
     if (output.by) follow_all(*output.by, /*per_element=*/true);
+    if (output.reach) follow_all(*output.reach, /*per_element=*/false);
     for (const FieldDraft& field : output.state) follow_all(field.map, /*per_element=*/true);
     const bool is_scan = output.kind == StageKind::kScan;
     visit(output.finish, [&](const Syntax& node) {
@@ -46,11 +47,15 @@ class OutputSorter {
 
   /// An output may share its name with an input or with `index`. For an element those come first.
   void follow(const Syntax& node, bool per_element) {
-    if (node.kind != Syntax::Kind::kName || is_built_in(node.name)) return;
-    if (per_element && (node.name == "index" || draft_.find_input(node.name) >= 0)) return;
-    const std::string name = node.name.substr(0, node.name.find('.'));
+    const std::optional<std::string> top_k = top_k_read_by(node);
+    if (!top_k && (node.kind != Syntax::Kind::kName || is_built_in(node.name))) return;
+    const bool may_be_input = per_element || node.kind == Syntax::Kind::kSubscripted;
+    if (may_be_input && (node.name == "index" || draft_.find_input(node.name) >= 0)) return;
+    const std::string name = top_k.value_or(node.name.substr(0, node.name.find('.')));
     const size_t other = std::ranges::find(outputs_, name, &OutputDraft::name) - outputs_.begin();
-    if (other == outputs_.size() || (other == path_.back() && !per_element)) return;
+    if (other == outputs_.size()) return;
+    if (top_k && outputs_[other].kind != StageKind::kSelect) return;
+    if (other == path_.back() && !per_element) return;
     const auto start = std::ranges::find(path_, other);
     if (start == path_.end()) return place(other);
     std::string cycle;

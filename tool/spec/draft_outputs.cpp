@@ -17,23 +17,27 @@ namespace {
 bool applies(std::string_view key, std::optional<Op> op) {
   if (!op) return key == "out_dtype";
   if (key == "map") return is_built_in_op(*op);
-  if (key == "acc_dtype") return is_built_in_op(*op) && !tests_truth(*op);
+  if (key == "acc_dtype") return is_built_in_op(*op) && !tests_truth(*op) && op != Op::kInTop;
   if (key == "correction") return info_of(*op).takes_correction;
   if (key == "eps") return info_of(*op).takes_eps;
-  if (key == "k" || key == "by" || key == "largest") return is_top_k(*op);
+  if (key == "k") return is_top_k(*op);
+  if (key == "by" || key == "largest") return has_order(*op);
+  if (key == "reach") return op == Op::kInTop;
   return key != "state" || op == Op::kCustom;
 }
 
 /// Whether an output with this op takes the key from its kernel. Indices, counts and truth values
 /// keep their types beside a kernel's `out_dtype`.
 bool inherits(std::string_view key, std::optional<Op> op) {
-  return key == "out_dtype" && op ? !is_arg_op(*op) && !tests_truth(*op) : applies(key, op);
+  return key == "out_dtype" && op ? !is_arg_op(*op) && !tests_truth(*op) && op != Op::kInTop
+                                  : applies(key, op);
 }
 
 /// Whether the key, on a kernel with `outputs`, is a default for them.
 bool is_default_for_outputs(std::string_view key) {
   return key == "map" || key == "where" || key == "acc_dtype" || key == "out_dtype" ||
-         key == "correction" || key == "eps" || key == "k" || key == "by" || key == "largest";
+         key == "correction" || key == "eps" || key == "k" || key == "by" || key == "largest" ||
+         key == "reach";
 }
 
 class OutputReader {
@@ -50,10 +54,12 @@ class OutputReader {
       }
     }
     auto& ops = draft_.ops.values;
-    const auto custom = std::ranges::find(ops, Op::kCustom, &Located<Op>::value);
-    if (custom != ops.end() && ops.size() > 1) {
-      diagnostics_.error(custom->at, "custom cannot be listed with other ops");
-      ops.erase(custom);
+    for (const Op loner : {Op::kCustom, Op::kInTop}) {
+      const auto found = std::ranges::find(ops, loner, &Located<Op>::value);
+      if (found == ops.end() || ops.size() == 1) continue;
+      diagnostics_.error(found->at,
+                         fmt::format("{} cannot be listed with other ops", name_of(loner)));
+      ops.erase(found);
     }
     const auto ranking = std::ranges::find_if(ops, is_top_k, &Located<Op>::value);
     if (ranking != ops.end() && !std::ranges::all_of(ops, is_top_k, &Located<Op>::value)) {
@@ -135,7 +141,7 @@ class OutputReader {
   }
 
   bool suits(Located<Op> op, const OutputDraft& output) {
-    if (output.kind != StageKind::kScan || !is_top_k(op.value)) return true;
+    if (output.kind != StageKind::kScan || !has_order(op.value)) return true;
     diagnostics_.error(op.at,
                        fmt::format("{} has no running value; give it as 'op'", name_of(op.value)));
     return false;
@@ -187,6 +193,12 @@ class OutputReader {
     read_ranking(table, output);
     read_direction(table, output);
     output.map = read_map(table, output);
+    if (is(Op::kInTop)) {
+      if (!output.by) output.by = output.map;
+      if (setting(table, "map") == nullptr) {
+        output.map = {.kind = Syntax::Kind::kInteger, .at = output.at, .integer = 1};
+      }
+    }
     output.acc_dtype = read_type(setting(table, "acc_dtype"), "an accumulator");
     read_out_dtype(setting(table, "out_dtype"), output);
     if (const Node* where = setting(table, "where")) {
@@ -212,12 +224,14 @@ class OutputReader {
       output.largest = !expect(*largest, Node::Kind::kBool, diagnostics_) || largest->integer != 0;
     }
     const Node* k = setting(table, "k");
+    if (const Node* reach = setting(table, "reach")) {
+      output.reach = read_expression(*reach, diagnostics_);
+    } else if (is(Op::kInTop)) {
+      require(table, "reach", diagnostics_);
+    }
+    if (is(Op::kInTop)) output.kind = StageKind::kInTop;
     if (!is(Op::kTopK) && !is(Op::kArgTopK)) return;
     output.kind = StageKind::kSelect;
-    if (!output.stored) {
-      diagnostics_.error(table.find("stored")->key_at,
-                         "a top-k must be stored, as no other output can read it");
-    }
     if (k == nullptr) {
       require(table, "k", diagnostics_);
     } else if (const int64_t value = read_integer(*k, 1, diagnostics_).value_or(1);
@@ -234,10 +248,10 @@ class OutputReader {
     if (ops_.empty() || !applies("map", ops_.front()) || draft_.inputs.empty()) return {};
     if (output.by && !is(Op::kTopK)) return *output.by;
     if (draft_.inputs.size() == 1) return name_at(draft_.inputs.front().operand.name, output.at);
-    diagnostics_.error(
-        output.at,
-        fmt::format("there are several inputs, so {} needs a 'map' that says what to reduce",
-                    quote(table.key)));
+    diagnostics_.error(output.at,
+                       fmt::format("there are several inputs, so {} needs a {}", quote(table.key),
+                                   is(Op::kInTop) ? "'by' that says what to rank"
+                                                  : "'map' that says what to reduce"));
     return {};
   }
 

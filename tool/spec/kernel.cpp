@@ -124,14 +124,14 @@ std::optional<Value> total_of_ranks(const std::optional<Value>& acc) {
   if (!acc) return std::nullopt;
   const DType type = acc->expr.type;
   if (is_float(type)) return stored_as(acc->stored_type(), leaf(ExprKind::kTotal, type));
-  Value total = leaf(ExprKind::kTotal, type == DType::kU64 ? type : DType::kI64);
+  Value total = leaf(ExprKind::kTotal, total_type(type));
   total.non_negative = type == DType::kU32;
   return total;
 }
 
 /// A bound on what the op keeps in registers.
 size_t state_bytes(const Stage& output) {
-  size_t bytes = output.has_state() ? info_of(output.op).charged_bytes : 0;
+  size_t bytes = output.has_state() || output.reach ? info_of(output.op).charged_bytes : 0;
   for (const StateField& field : output.state) bytes += std::max(size_of(field.dtype), 4);
   return bytes;
 }
@@ -230,6 +230,9 @@ class KernelChecker {
       check_op(*op, draft);
       if (output.op == Op::kCustom) {
         own = check_state(draft, output);
+      } else if (output.op == Op::kInTop) {
+        check_in_top(draft, op->at, output);
+        own.front().value = leaf(ExprKind::kAcc, DType::kBool);
       } else {
         own.front().value = check_reduction(draft, op->at, output);
       }
@@ -272,7 +275,7 @@ class KernelChecker {
     }
     const std::string elsewhere = "cannot be read in an op's 'at'; compute it in another output";
     if (has_op(draft.kind)) own.push_back({"count", std::nullopt, elsewhere});
-    if (draft.kind == StageKind::kScan && draft.has_own_domain) {
+    if (has_op(draft.kind) && is_per_element(draft.kind) && draft.has_own_domain) {
       own.push_back({"index", std::nullopt, elsewhere});
     }
     const std::optional<Value> element = check_in(context, node, std::nullopt, std::move(own));
@@ -321,9 +324,15 @@ class KernelChecker {
       diagnostics_.error(draft.k.at, fmt::format("k is {}, but a row has at most {} element{}",
                                                  ranking.k, most, most == 1 ? "" : "s"));
     }
+    return with_order(std::move(ranking), draft, "a top-k", draft.k.at);
+  }
+
+  /// Gives the ranking its `by`, if it has one, and limits the length of a row.
+  Ranking with_order(Ranking ranking, const OutputDraft& draft, std::string_view what, Offset at) {
+    const std::vector<Size> row = draft_.space.row_of(draft);
     const std::string too_long =
-        fmt::format("a top-k takes rows of at most {} elements", kMaxRankedCount);
-    if (least_count(row, kernel_.dims) > kMaxRankedCount) diagnostics_.error(draft.k.at, too_long);
+        fmt::format("{} takes rows of at most {} elements", what, kMaxRankedCount);
+    if (least_count(row, kernel_.dims) > kMaxRankedCount) diagnostics_.error(at, too_long);
     kernel_.count_limits.push_back({row, kMaxRankedCount, too_long});
     const std::optional<Value> natural =
         draft.by ? check_map(*draft.by, std::nullopt) : std::nullopt;
@@ -333,6 +342,19 @@ class KernelChecker {
       ranking.by = convert_implicitly(*by, type);
     }
     return ranking;
+  }
+
+  void check_in_top(const OutputDraft& draft, Offset at, Stage& output) {
+    output.ranking = with_order({.largest = draft.largest}, draft, "in_top", at);
+    output.result_type = DType::kBool;
+    const std::optional<Value> weight = check_map(draft.map, std::nullopt);
+    const DType type = weight ? weight->expr.type : DType::kF32;
+    const bool is_narrow = type == DType::kF32 || (weight && is_indicator(weight->expr));
+    output.acc_dtype = is_narrow ? DType::kF32 : DType::kF64;
+    if (weight) output.map = convert_implicitly(*weight, output.acc_dtype);
+    const std::optional<Value> reach =
+        draft.reach ? check_in(Context::kResult, *draft.reach, if_float(type)) : std::nullopt;
+    output.reach = reach ? convert_implicitly(*reach, DType::kF64) : Expr();
   }
 
   /// Gives `acc`.

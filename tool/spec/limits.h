@@ -20,7 +20,7 @@ inline constexpr size_t kMaxDims = 32;
 /// Ways to give one or more dims a common value each; every one of them is compiled.
 inline constexpr size_t kMaxCommonCases = 8;
 inline constexpr size_t kMaxFields = 32;
-inline constexpr int kMaxRanks = 1024;           ///< A top-k's k.
+inline constexpr int kMaxRanks = 4096;           ///< A top-k's k.
 inline constexpr int kMaxRankedCount = 1 << 30;  ///< The elements in a row of a top-k.
 inline constexpr size_t kMaxStateBytes = 256;    ///< Over all of a kernel's outputs.
 inline constexpr size_t kMaxExpressionDepth = 64;

@@ -18,7 +18,9 @@ struct Lookalike {
 constexpr auto kOpLookalikes = std::to_array<Lookalike>({
     {"nansum nanprod nanmin nanmax nanmean nanvar nanstd nanargmin nanargmax fmin fmax",
      "to leave NaN out, give the plain op where = \"!isnan(x)\""},
-    {"median nanmedian mode quantile sort argsort", "no op sorts a row, but topk gives its ends"},
+    {"median nanmedian quantile nanquantile percentile", "see the recipes median and quantile"},
+    {"topp top_p nucleus", "write in_top, with the probabilities as its 'map'"},
+    {"mode sort argsort", "no op sorts a row, but topk gives its ends"},
     {"cumsum cumprod cummin cummax logcumsumexp",
      "write 'scan' in place of 'op', as in scan = \"sum\""},
     {"softmax log_softmax logsoftmax rms_norm rmsnorm layer_norm layernorm",

@@ -11,7 +11,8 @@ constexpr std::string_view kAmbiguous =
     "is both built in and the name of an output; rename the output";
 constexpr std::string_view kOnlyForElements =
     "belongs to one element, so only 'map', 'where' and 'each' can read it";
-constexpr std::string_view kIsRanked = "has k values for each row, so no other output can read it";
+constexpr std::string_view kIsRanked =
+    "has k values for each row; read one through a subscript, or their total through sum()";
 constexpr std::string_view kNotInCombine = "cannot be read in a state's 'identity' or 'combine'";
 
 constexpr std::string_view kNeedsSubscripts =
@@ -150,6 +151,14 @@ Binding Names::subscripted(const Syntax& node, const Operand& array, Value eleme
     const auto [listed, extent, extra] = array.axes[own];
     const std::string wanted = fmt::format("needs a subscript for its axis {}: ", own);
     if (extent == Size{.fixed = 1}) continue;
+    if (listed == OperandAxis::kRanks) return refused(wanted + "that is the rank");
+    if (listed == OperandAxis::kSegments) {
+      const Binding segment = in_context(
+          {.binding = {"", leaf(ExprKind::kSegment, DType::kI64)}, .per_segment = true}, context);
+      if (!segment.value) return refused(segment.why_not);
+      element.expr.operands[own] = segment.value->expr;
+      continue;
+    }
     if (listed < 0 && rank - own > matched.size()) {
       return refused(wanted + "counting from the last, no axis of the kernel is left for it");
     }
@@ -166,9 +175,51 @@ Binding Names::subscripted(const Syntax& node, const Operand& array, Value eleme
   return {binding_name(node), std::move(element)};
 }
 
+Binding Names::part_of_top_k(const Syntax& node, const std::string& name, Context context) const {
+  const bool is_total = node.kind != Syntax::Kind::kSubscripted;
+  const auto refused = [&](std::string why) {
+    return Binding{binding_name(node), std::nullopt, std::move(why)};
+  };
+  const auto output = std::ranges::find(draft_.outputs, name, &OutputDraft::name);
+  if (output == draft_.outputs.end() || output->kind != StageKind::kSelect) {
+    return refused(is_total ? "needs the name of a top-k; to add up anything else, make it an "
+                              "output with op = \"sum\""
+                            : "is no input and no top-k, so it takes no subscripts");
+  }
+  if (&*output == &current() && context == Context::kResult) {
+    return refused("reads this output itself; its 'finish' has 'acc' and 'sum(acc)'");
+  }
+  const auto found =
+      std::ranges::find(results_, name, [](const Known& known) { return known.binding.name; });
+  if (found == results_.end() || !found->binding.value) return refused("");
+  Value value = *found->binding.value;
+  if (is_total) {
+    Known total = *found;
+    const DType type = total_type(value.expr.type);
+    total.binding = {node.name, leaf(ExprKind::kStage, type, 0, value.expr.stage)};
+    if (is_float(type)) total.binding.value->storage = value.storage;
+    return in_context(total, context);
+  }
+  Operand array{.axes = draft_.space.axes_of(*output)};
+  array.axes.push_back({OperandAxis::kRanks, {.fixed = output->k.value}});
+  Syntax whole = node;
+  if (node.operands.size() == 1) {
+    whole.operands.insert(whole.operands.begin(), array.axes.size() - 1,
+                          name_at(std::string(kOwnCoordinate), node.at));
+  } else if (node.operands.size() < array.axes.size()) {
+    return refused(
+        fmt::format("has {} axes, and takes a subscript for each, or one for its rank alone",
+                    array.axes.size()));
+  }
+  Binding rank = subscripted(whole, array, std::move(value), {}, context);
+  rank.name = binding_name(node);
+  if (rank.value) rank.value->expr.kind = ExprKind::kRank;
+  return rank;
+}
+
 Binding Names::element_of_input(const Syntax& node, Context context) const {
   const int slot = draft_.find_input(node.name);
-  if (slot < 0) return {binding_name(node), std::nullopt, "is no input, so it takes no subscripts"};
+  if (slot < 0) return part_of_top_k(node, node.name, context);
   const std::optional<Value>& element = inputs_[slot].binding.value;
   if (!element) return {binding_name(node)};
   return subscripted(node, kernel_.inputs[slot], *element,
@@ -178,7 +229,11 @@ Binding Names::element_of_input(const Syntax& node, Context context) const {
 void Names::add_places(Context context, const Syntax& syntax, Scope& scope) const {
   const int rank = static_cast<int>(draft_.space.shape.size());
   visit(syntax, [&](const Syntax& node) {
-    if (node.kind == Syntax::Kind::kSubscripted) scope.push_back(element_of_input(node, context));
+    if (node.kind == Syntax::Kind::kSubscripted) {
+      scope.push_back(element_of_input(node, context));
+    } else if (const std::optional<std::string> name = top_k_read_by(node)) {
+      scope.push_back(part_of_top_k(node, *name, context));
+    }
     const std::optional<int> written = coordinate_axis(node);
     if (!written) return;
     const int axis = *written < 0 ? *written + rank : *written;

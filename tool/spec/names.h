@@ -56,6 +56,8 @@ class Names {
   Known coordinate(const std::string& name, int axis) const;
   Scope outputs(Context context) const;
   void add_places(Context context, const Syntax& syntax, Scope& scope) const;
+  /// What `sum(NAME)` or `NAME[...]` means, where NAME is no input that takes subscripts.
+  Binding part_of_top_k(const Syntax& node, const std::string& name, Context context) const;
   Binding element_of_input(const Syntax& node, Context context) const;
 
   const KernelDraft& draft_;

@@ -62,9 +62,10 @@ std::string store_problem(size_t place, const Kernel& kernel) {
   if (const Stage& stage = kernel.stage_of(place); stage.own || output.has_own_axes()) {
     return fmt::format("it cannot have 'along' or 'at'; use {}", wider);
   }
-  if (has_segments(kernel) || std::ranges::any_of(kernel.stages, &Stage::ranks) ||
-      std::ranges::any_of(kernel.stages, &Stage::scans)) {
-    return fmt::format("a kernel with segments, a scan or a top-k cannot store it; use {}", wider);
+  const auto orders = [](const Stage& stage) { return stage.has_op() && !stage.folds(); };
+  if (has_segments(kernel) || std::ranges::any_of(kernel.stages, orders)) {
+    return fmt::format(
+        "a kernel with segments, a scan, a top-k or an in_top cannot store it; use {}", wider);
   }
   if (std::string problem = placement_problem(output, kernel); !problem.empty()) return problem;
   const OperandAxis& packed = output.axes[output.packed_place()];

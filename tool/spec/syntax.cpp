@@ -215,8 +215,10 @@ class Parser {
     }
     const auto* function = std::ranges::find(kOperations, name, &Operation::spelling);
     if (name == kCoordName) return coordinate(node);
-    if (name == "sum" && node.operands.size() == 1 && node.operands.front().name == "acc") {
-      return name_at(std::string(kTotalOfRanks), at);
+    if (name == "sum" && node.operands.size() == 1 &&
+        node.operands.front().kind == Syntax::Kind::kName &&
+        !node.operands.front().name.ends_with(')')) {
+      return name_at(fmt::format("sum({})", node.operands.front().name), at);
     }
     node.casts_to_kernel_dtype = name == kKernelDType;
     const std::optional<DType> type = node.casts_to_kernel_dtype ? DType::kF32 : find_dtype(name);
@@ -343,6 +345,13 @@ std::string binding_name(const Syntax& syntax) {
   return fmt::format("{}[{}]", syntax.name, fmt::join(marks, ", "));
 }
 
+std::optional<std::string> top_k_read_by(const Syntax& node) {
+  constexpr std::string_view kStart = "sum(";
+  if (node.kind == Syntax::Kind::kSubscripted) return node.name;
+  if (!node.name.starts_with(kStart) || node.name == kTotalOfRanks) return std::nullopt;
+  return node.name.substr(kStart.size(), node.name.size() - kStart.size() - 1);
+}
+
 Syntax name_at(std::string name, Offset at) {
   return {.kind = Syntax::Kind::kName, .at = at, .name = std::move(name)};
 }
@@ -367,8 +376,7 @@ std::string to_text(const Syntax& syntax) {
 }
 
 std::optional<int> coordinate_axis(const Syntax& name) {
-  if (name.name == kTotalOfRanks) return std::nullopt;
-  if (!name.name.ends_with(')')) return std::nullopt;
+  if (!name.name.ends_with(')') || !name.name.starts_with(kCoordName)) return std::nullopt;
   return std::stoi(name.name.substr(kCoordName.size() + 1));
 }
 

@@ -45,6 +45,9 @@ Syntax read_subscripts(std::string name, const Node& list, Diagnostics& diagnost
 /// own, such as "x[_, :]".
 std::string binding_name(const Syntax& syntax);
 
+/// The NAME of `sum(NAME)` or of `NAME[...]`, which may be a top-k's.
+std::optional<std::string> top_k_read_by(const Syntax& node);
+
 Syntax name_at(std::string name, Offset at);
 
 /// One spelling for all the ways to space and bracket an expression.

@@ -158,13 +158,16 @@ class Checker {
     }
     if (!binding->value) return std::nullopt;
     Value value = *binding->value;
+    // A top-k's only subscript is its last.
+    const size_t first =
+        value.expr.kind == ExprKind::kRank ? value.expr.operands.size() - subscripts.size() : 0;
     for (size_t i = 0; i < subscripts.size(); ++i) {
       if (syntax.operands[i].name == kOwnCoordinate) continue;
       if (is_float(subscripts[i].expr.type)) {
         return fail(syntax.operands[i],
                     "a subscript cannot be a float; divide with '//', or cast it with i64()");
       }
-      const Expr& subscript = value.expr.operands[i] =
+      const Expr& subscript = value.expr.operands[first + i] =
           convert(std::move(subscripts[i].expr), DType::kI64);
       if (subscript.kind == ExprKind::kLiteral && subscript.integer < 0) {
         diagnostics_.warning(

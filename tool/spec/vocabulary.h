@@ -19,7 +19,7 @@ inline constexpr auto kKernelKeys = std::to_array<std::string_view>(
      "layout",  "strides", "inputs",    "scalars",   "outputs",    "map",
      "finish",  "state",   "acc_dtype", "out_dtype", "correction", "determinism",
      "where",   "each",    "may_alias", "segments",  "k",          "by",
-     "largest", "eps",     "scan",      "exclusive", "reverse"});
+     "largest", "eps",     "scan",      "exclusive", "reverse",    "reach"});
 inline constexpr auto kSegmentKeys = std::to_array<std::string_view>({"offsets", "count"});
 inline constexpr auto kDimKeys =
     std::to_array<std::string_view>({"min", "max", "multiple_of", "common"});
@@ -27,10 +27,10 @@ inline constexpr auto kInputKeys =
     std::to_array<std::string_view>({"dtype", "layout", "strides", "along", "shape", "default"});
 inline constexpr auto kScalarKeys = std::to_array<std::string_view>({"dtype", "default"});
 inline constexpr auto kOutputKeys = std::to_array<std::string_view>(
-    {"op",     "map",     "finish",    "state",  "acc_dtype", "out_dtype", "correction",
-     "stored", "where",   "each",      "layout", "strides",   "may_alias", "k",
-     "by",     "largest", "eps",       "axes",   "axis",      "along",     "shape",
-     "at",     "scan",    "exclusive", "reverse"});
+    {"op",     "map",     "finish",    "state",   "acc_dtype", "out_dtype", "correction",
+     "stored", "where",   "each",      "layout",  "strides",   "may_alias", "k",
+     "by",     "largest", "eps",       "axes",    "axis",      "along",     "shape",
+     "at",     "scan",    "exclusive", "reverse", "reach"});
 inline constexpr auto kFieldKeys =
     std::to_array<std::string_view>({"dtype", "identity", "map", "combine"});
 

@@ -133,7 +133,7 @@ std::vector<Cover> covers_of(const Planner& planner, const Traversal& traversal)
                        traversal.rows().is(1) && traversal.outer.empty();
   if (planner.demands.space.segments || is_flat) return {cover_of("rows", traversal, depth)};
   // A top-k numbers its vectors in logical order too.
-  if ((planner.work.is_in_order || planner.work.ranks > 0) && !traversal.outer.empty()) {
+  if ((planner.work.is_in_order || planner.work.selects()) && !traversal.outer.empty()) {
     return whole_vectors("batched_rows", traversal, dividing(traversal.walk.extent, depth));
   }
   return vectors_and_singles(traversal, depth);

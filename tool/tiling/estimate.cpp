@@ -53,7 +53,8 @@ double modelled_time(const Demands& demands, const Target& target, const Functio
   const int64_t workgroups = at(function.tiles.grid * function.tiles.layers * launch.height);
   const int block = launch.block == 0 ? function.tiles.block : launch.block;
   const bool only_gathers =
-      function.form == Form::kFinishRows || (launch.pass > 0 && launch.pass >= work.walks()) ||
+      function.form == Form::kFinishRows || function.form == Form::kSiftRows ||
+      (launch.pass > 0 && launch.pass >= work.walks()) ||
       (work.ranks > 0 && function.form == Form::kRankRows && !function.split.parts.is(1));
   const auto elements = static_cast<double>(
       only_gathers ? 0

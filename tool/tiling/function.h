@@ -32,10 +32,13 @@ enum class Form : uint8_t {
   kFinishRows,
   kStartSegments,
   kWalkChunks,
+  kFindSieve,
+  kSiftRows,
   kRankHeldRows,  ///< This and all that follow take rankings.
   kRankRows,
   kFindPeaks,
   kRankSegments,
+  kRankShortSegments,
   kFindPeaksOfChunks,
 };
 

@@ -40,7 +40,9 @@ class PassPlanner {
     if (may_spread && !is_flat) add_spread_rows();
     // A portable round of single elements is too much code to have more than one form of.
     if (!is_flat && (!portable_ || cover_.tiling.depth > 1)) add_growing_teams();
-    if (covered_ < cover_.vectors.max()) add_walked();
+    if (covered_ >= cover_.vectors.max()) return;
+    if (planner_.work.searches && !is_lean_ && !portable_) plan_sieve(planner_, cover_, covered_);
+    add_walked();
   }
 
  private:

@@ -19,7 +19,7 @@ struct Shortcut {
 
 Traversal usual_traversal(const Demands& demands) {
   const Space& space = demands.space;
-  if (space.window > 0) return traverse_logically(space);
+  if (space.window > 0 || demands.work().searches) return traverse_logically(space);
   const bool is_in_order = demands.work().is_in_order;
   if (!demands.follows_portable_order && demands.work().ranks == 0 && !is_in_order) {
     return traverse(run_passes(space).ordered, space);
@@ -143,7 +143,7 @@ void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
     add_no_elements(planner, equal(count, 0), traversal);
   }
   if (count.is(0)) return;
-  if (shortcuts && demands.space.window == 0 && work.ranks == 0 && !work.is_in_order &&
+  if (shortcuts && demands.space.window == 0 && !work.selects() && !work.is_in_order &&
       !stores_pairs(demands.space)) {
     for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
       Planner guarded(demands, planner.target, planner.knobs, plan, shortcut.scope);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "templates/constants.h"
 #include "tool/tiling/chunks.h"
@@ -19,10 +20,10 @@ constexpr int kSmallBlockBits = 6;
 constexpr int kMostSmallBlockRanks = 128;
 /// The entries that a lane takes at a time, if registers and code size allow.
 constexpr int kMostEntries = 16;
-/// A team's code grows with k, and its time too.
-constexpr int kMostTeamRanks = 32;
 /// A team lies in one wave on every target.
 constexpr int kMostTeamBits = 5;
+/// With up to so many blocks for each lane, an in_top's workgroup holds all of a row's peaks.
+constexpr int kSievePeaksPerLane = 8;
 constexpr int kChunksPerUnit = 8;
 /// Most axes have no long segment, so one of this many of the least chunks is not worth a launch.
 constexpr int kUnsplitChunks = 4;
@@ -59,8 +60,8 @@ class RankPlanner {
         covered_(std::max(work_.ranks / depth_ - 1, 0)) {}
 
   void plan_rows() {
-    const int64_t loads = loads_of(Memory::kHoldsValues, kMostEntries);
-    if (work_.ranks <= kMostTeamRanks && !portable_) {
+    const int64_t loads = team_loads();
+    if (work_.ranks <= fs::kMostTeamRanks && !portable_) {
       add_waves(loads << kMostTeamBits);
       add_teams("few_lanes", loads << (kMostTeamBits - 2));
       add_teams("teams", loads << kMostTeamBits);
@@ -75,17 +76,79 @@ class RankPlanner {
     add_peaks(block_bits);
   }
 
-  /// Only the device knows their lengths, so their mean decides the size of a workgroup.
+  /// Only the device knows their lengths, so their mean decides how many lanes take one.
   void plan_segments() {
     const SegmentedAxis axis(planner_, cover_);
+    for (const auto& [name, bits] : {std::pair("few_lanes", 2), {"teams", 4}}) {
+      if (work_.ranks > fs::kMostTeamRanks) break;
+      const Formula limit =
+          axis.segments * (loads_of(Memory::kNothing, kMostEntries) * depth_ / 2 << bits);
+      add_segments(name, kSmallBlockBits, less(axis.extent, limit), limit.max() - 1, bits);
+    }
     const int mean = work_.ranks <= kMostSmallBlockRanks ? kMostEntries << kSmallBlockBits : 0;
     const Formula limit = axis.segments * mean;
     add_segments("small_segments", kSmallBlockBits, less(axis.extent, limit), limit.max() - 1);
     add_segments("segments", kUsualBlockBits, 1, kUnbounded);
   }
 
+  /// The levels before the in_top fold the row in parts, as do those after all that it masks.
+  void plan_sieve() {
+    const int block_bits = kUsualBlockBits + (work_.first_sifted == 0 ? 1 : 0);
+    // One workgroup may have to fold the whole row.
+    const int batch = loads_of(Memory::kNothing, kMostEntries) << block_bits;
+    const int64_t longest = work_.rounds ? int64_t{batch} * fs::kChain * fs::kChain : kUnbounded;
+    const std::optional<Formula> length = lengths_up_to(longest);
+    if (!length || !planner_.can_reach(fits(longest))) return;
+    const Formula bits =
+        max(ceil_log2(divide_up(*length, kSievePeaksPerLane << block_bits)), log2_of(peak_loads()));
+    const Blocks blocks = blocks_of(*length, bits, work_.first_sifted);
+    Function sifter = step_of(blocks, "sifted", block_bits, Form::kSiftRows);
+    sifter.walk.two_levels = work_.rounds;
+    sifter.walk.sure_loads = 0;
+
+    std::vector<PlannedLaunch> launches;
+    const int walker = planner_.add_function(blocks.walker);
+    const auto add_passes = [&](int first, int last) {
+      for (int pass = first; pass <= last; ++pass) {
+        launches.push_back(launch_of(blocks.walker, walker, pass, work_));
+      }
+    };
+    add_passes(0, work_.first_sifted - 1);
+    launches.push_back(
+        {planner_.add_function(step_of(blocks, "peaks", kUsualBlockBits, Form::kFindSieve)),
+         work_.first_sifted, blocks.grid});
+    launches.push_back({planner_.add_function(std::move(sifter)), work_.first_sifted});
+    if (work_.sifted_end < work_.levels || work_.stores_elements) {
+      add_passes(work_.sifted_end, last_pass(work_));
+    }
+    planner_.add_variant(
+        {cover_.name + "_sifted", fits(longest), bytes_of(blocks), std::move(launches)});
+  }
+
+  /// Rows of up to so many vectors have a variant.
+  void skip(int64_t covered) { covered_ = covered; }
+
  private:
   using enum Member::Kind;
+
+  /// Long rows, cut into blocks whose peaks are found in `pass`.
+  struct Blocks {
+    Formula length;
+    Formula bits;
+    Formula count;
+    Formula team_bits;
+    Formula grid;
+    int pass;
+    Function walker;  ///< It folds the rows in parts, and stores their elements.
+    Formula first_word;
+  };
+
+  /// A top-k that reads windows has no other way to run than in teams.
+  int team_loads() const {
+    const int usual = loads_of(Memory::kHoldsValues, kMostEntries);
+    if (planner_.demands.space.window == 0) return usual;
+    return std::max(usual, static_cast<int>(divide_up(cover_.vectors, 1 << kMostTeamBits).max()));
+  }
 
   /// How many vectors a lane takes at a time, for at most so many elements.
   int loads_of(Memory memory, int most_elements) const {
@@ -135,6 +198,7 @@ class RankPlanner {
   }
 
   Formula fits(int64_t longest) const {
+    if (longest == kUnbounded) return cover_.condition;
     return both(cover_.condition, less(cover_.vectors, longest + 1));
   }
 
@@ -163,9 +227,10 @@ class RankPlanner {
     const std::optional<Formula> length = lengths_up_to(longest);
     if (!length) return;
     const Formula most = length->max();
-    const int loads = loads_of(Memory::kHoldsValues, kMostEntries);
+    const int loads = team_loads();
+    const int least_bits = log2_of(std::max(planner_.demands.space.window / depth_, 4));
     // Fewer lanes take fewer steps for each rank, and four read half a cache line at a time.
-    const Formula bits = max(ceil_log2(divide_up(most, loads)), min(ceil_log2(most), 2));
+    const Formula bits = max(ceil_log2(divide_up(most, loads)), min(ceil_log2(most), least_bits));
     add_held(name, fits(longest), *length, {.along_bits = bits, .depth = depth_, .loads = loads});
   }
 
@@ -181,62 +246,77 @@ class RankPlanner {
   /// The last launch reads every peak and k blocks, which is least where the two are as much.
   Formula block_bits_of(const Formula& length) const {
     const Formula element_bits = ceil_log2(divide_up(length * depth_, work_.ranks)) / 2;
-    return clamp(element_bits - ceil_log2(depth_), log2_of(peak_loads()), 16);
+    const Formula bits = clamp(element_bits - ceil_log2(depth_), log2_of(peak_loads()), 16);
+    if (work_.ranks <= fs::kMostRoomyRanks) return bits;
+    return max(bits, ceil_log2(length) - fs::kCrampedBlockBits);
   }
 
-  /// What any function with blocks has, for rows of this length.
-  Function with_blocks(Function function, Form form, const Formula& length) const {
-    const Formula blocks = divide_up(length, power_of_two(block_bits_of(length)));
+  /// What any function with blocks has, where a row has up to that many.
+  Function with_blocks(Function function, Form form, const Formula& blocks) const {
     function.members.insert(
         function.members.end(),
         {{kConstant, "kPeakLoads", peak_loads()},
-         {kConstant, "kPeaksPerLane", min(divide_up(blocks, function.tiles.block), 8).max()}});
+         {kConstant, "kPeaksPerLane",
+          min(divide_up(blocks, function.tiles.block), kSievePeaksPerLane).max()}});
     return with_ranks(std::move(function), form);
+  }
+
+  Blocks blocks_of(const Formula& length, const Formula& bits, int pass) const {
+    Blocks blocks{
+        .length = length,
+        .bits = bits,
+        .count = divide_up(length, power_of_two(bits)),
+        .team_bits = min(bits - log2_of(peak_loads()), fs::kMostBlockTeamBits),
+        .pass = pass,
+        .walker = walking(work_.ranks > 0 ? "parts" : "sifted_parts", kUsualBlockBits, length)};
+    if (!portable_) blocks.walker.split = split_of(planner_, blocks.walker, true);
+    blocks.walker.split.is_split = 1;
+    blocks.first_word = lay_out_parts(blocks.walker, work_) / sizeof(uint32_t);
+    // Each workgroup has to gather the folds' parts.
+    const int per_unit = planner_.knobs.workgroups_per_unit.value_or(pass == 0 ? 32 : 8);
+    blocks.grid = min(divide_up(blocks.count, power_of_two(kUsualBlockBits - blocks.team_bits)),
+                      min(divide_up(Formula::compute_units() * per_unit, rows_), kMaxGridYZ));
+    return blocks;
+  }
+
+  Function step_of(const Blocks& blocks, const std::string& name, int block_bits, Form form) const {
+    Function function = walking(name, block_bits, blocks.length);
+    const Split& split = blocks.walker.split;
+    function.split = {.parts = work_.levels == 0 ? 1 : split.parts,
+                      .slots = split.slots,
+                      .chains_parts = split.chains_parts};
+    function.members = {pass_member("pass", blocks.pass, blocks.pass),
+                        {kWorkspace, "partials"},
+                        {kU32, "blocks", blocks.count},
+                        {kU32, "block_bits", blocks.bits},
+                        {kU32, "block_team_bits", blocks.team_bits},
+                        {kU32, "block_grid", blocks.grid},
+                        {kI64, "first_peak_word", blocks.first_word},
+                        {kI64, "peak_slots", rows_ * blocks.count}};
+    return with_blocks(std::move(function), form, blocks.count);
+  }
+
+  Formula bytes_of(const Blocks& blocks) const {
+    return (blocks.first_word + rows_ * blocks.count * work_.peak_words) * sizeof(uint32_t);
   }
 
   void add_peaks(int chooser_bits) {
     const std::optional<Formula> length = lengths_up_to(kUnbounded);
     if (!length || !planner_.can_reach(cover_.condition)) return;
-    Function walker = walking("parts", kUsualBlockBits, *length);
-    if (!portable_) walker.split = split_of(planner_, walker, true);
-    walker.split.is_split = 1;
-    const Formula first_word = lay_out_parts(walker, work_) / sizeof(uint32_t);
-
-    const Formula bits = block_bits_of(*length);
-    const Formula team_bits = min(bits - log2_of(peak_loads()), fs::kMostBlockTeamBits);
-    const Formula blocks = divide_up(*length, power_of_two(bits));
-    // Each workgroup has to gather the folds' parts.
-    const int per_unit = planner_.knobs.workgroups_per_unit.value_or(work_.levels == 0 ? 32 : 8);
-    const Formula grid =
-        min(divide_up(blocks, power_of_two(kUsualBlockBits - team_bits)),
-            min(divide_up(Formula::compute_units() * per_unit, rows_), kMaxGridYZ));
-    const auto add_step = [&](const std::string& name, int block_bits, Form form) {
-      Function function = walking(name, block_bits, *length);
-      function.split = {.parts = work_.levels == 0 ? 1 : walker.split.parts,
-                        .slots = walker.split.slots,
-                        .chains_parts = walker.split.chains_parts};
-      function.members = {pass_member("pass", work_.levels, work_.levels),
-                          {kWorkspace, "partials"},
-                          {kU32, "blocks", blocks},
-                          {kU32, "block_bits", bits},
-                          {kU32, "block_team_bits", team_bits},
-                          {kU32, "block_grid", grid},
-                          {kI64, "first_peak_word", first_word},
-                          {kI64, "peak_slots", rows_ * blocks}};
-      return planner_.add_function(with_blocks(std::move(function), form, *length));
-    };
-    const Steps steps{planner_.add_function(walker),
-                      walker.split.walk_parts,
-                      {add_step("peaks", kUsualBlockBits, Form::kFindPeaks), work_.levels, grid},
-                      add_step("ranks", chooser_bits, Form::kRankRows)};
-    const Formula words = first_word + rows_ * blocks * work_.peak_words;
-    planner_.add_variant({cover_.name + "_peaks", cover_.condition, words * sizeof(uint32_t),
-                          steps.launches(work_)});
+    const Blocks blocks = blocks_of(*length, block_bits_of(*length), work_.levels);
+    const Steps steps{
+        planner_.add_function(blocks.walker),
+        blocks.walker.split.walk_parts,
+        {planner_.add_function(step_of(blocks, "peaks", kUsualBlockBits, Form::kFindPeaks)),
+         work_.levels, blocks.grid},
+        planner_.add_function(step_of(blocks, "ranks", chooser_bits, Form::kRankRows))};
+    planner_.add_variant(
+        {cover_.name + "_peaks", cover_.condition, bytes_of(blocks), steps.launches(work_)});
   }
 
-  /// For an axis of up to `most` elements.
-  void add_segments(const std::string& size, int block_bits, const Formula& condition,
-                    int64_t most) {
+  /// For an axis of up to `most` elements. With `team_bits`, so many lanes take a short segment.
+  void add_segments(const std::string& size, int block_bits, const Formula& condition, int64_t most,
+                    int team_bits = 0) {
     if (!planner_.can_reach(condition)) return;
     const std::string name = cover_.name + "_" + size;
     const SegmentedAxis axis(planner_, cover_);
@@ -245,7 +325,15 @@ class RankPlanner {
                                  const Formula& tiles) {
       return segmented_function(planner_, own, form, cover_, workgroup_of(bits, length), tiles);
     };
-    Function ranker = function_of(name, Form::kRankSegments, block_bits, rows_ * axis.segments);
+    const Formula spots = rows_ * axis.segments;
+    Function ranker = team_bits == 0 ? function_of(name, Form::kRankSegments, block_bits, spots)
+                                     : function_of(name, Form::kRankShortSegments, block_bits,
+                                                   divide_up(spots, 1 << (block_bits - team_bits)));
+    if (team_bits > 0) {
+      ranker.walk.tail_loads = ranker.tiling.loads = loads_of(Memory::kNothing, kMostEntries);
+      ranker.members.insert(ranker.members.end(),
+                            {{kConstant, "kTeamBits", team_bits}, {kOutput, "spots", spots}});
+    }
 
     const int least_bits = static_cast<int>(ceil_log2(longest_for_a_workgroup() * depth_).min());
     // A longer chunk would make a lane's chains of additions too long.
@@ -259,7 +347,7 @@ class RankPlanner {
     const Formula is_split = both(less(kUnsplitChunks << least_bits, axis.extent),
                                   either(less(1, wanted), less(1 << most_bits, axis.extent)));
     if (is_split.is(0) || most <= kUnsplitChunks << least_bits) {
-      return planner_.add_variant(condition, with_ranks(std::move(ranker), Form::kRankSegments));
+      return planner_.add_variant(condition, with_ranks(ranker, ranker.form));
     }
 
     const Formula extent = max(axis.extent, 1);
@@ -280,18 +368,22 @@ class RankPlanner {
                               {{kConstant, "kStateWords", work_.state_bytes / 4},
                                {kU32, "least_block_bits", least_block_bits}});
       const Form form = function.form;
-      return planner_.add_function(with_blocks(std::move(function), form, length));
+      const Formula blocks = divide_up(length, power_of_two(block_bits_of(length)));
+      return planner_.add_function(with_blocks(std::move(function), form, blocks));
     };
     // Launches that read the folds' parts must all combine them in one order, so have one size.
     const int shared_bits = work_.levels > 0 ? block_bits : kUsualBlockBits;
     const Formula tiles = chunks.used.within(1, kUnbounded);
-    const Steps steps{
-        add_step(function_of(name + "_parts", Form::kWalkChunks, shared_bits, tiles), 0),
-        1,
-        {add_step(function_of(name + "_peaks", Form::kFindPeaksOfChunks, shared_bits, tiles),
-                  work_.levels),
-         work_.levels},
-        add_step(std::move(ranker), work_.levels)};
+    const auto [known, is_new] = chunk_steps_.try_emplace(block_bits);
+    Steps& steps = known->second;
+    if (is_new) {
+      steps = {add_step(function_of(name + "_parts", Form::kWalkChunks, shared_bits, tiles), 0),
+               1,
+               {add_step(function_of(name + "_peaks", Form::kFindPeaksOfChunks, shared_bits, tiles),
+                         work_.levels),
+                work_.levels}};
+    }
+    steps.ranker = add_step(std::move(ranker), work_.levels);
     planner_.add_variant(
         {name + "_split", both(condition, is_split), bytes, steps.launches(work_)});
     if (!is_split.is(1)) planner_.add_variant({name, condition, 0, {{steps.ranker}}});
@@ -304,11 +396,18 @@ class RankPlanner {
   const bool portable_;
   const Formula rows_;
   int64_t covered_;  ///< The longest row, in vectors, that has a variant or is refused.
+  std::map<int, Steps> chunk_steps_;  ///< Rankers with one size of workgroup share them.
 };
 
 }  // namespace
 
 void plan_ranks(Planner& planner, const Cover& cover) { RankPlanner(planner, cover).plan_rows(); }
+
+void plan_sieve(Planner& planner, const Cover& cover, int64_t covered) {
+  RankPlanner ranks(planner, cover);
+  ranks.skip(covered);
+  ranks.plan_sieve();
+}
 
 void plan_ranks_in_segments(Planner& planner, const Traversal& traversal) {
   const std::vector<Cover> covers = covers_of(planner, traversal);

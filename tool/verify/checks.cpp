@@ -68,7 +68,10 @@ std::optional<std::string> check_laws(Kernel kernel, uint64_t seed) {
   for (Stage& stage : kernel.stages) {
     stage.output = -1;
     stage.at.clear();
-    if (stage.ranks()) stage = {.kind = StageKind::kPerResult};
+    stage.rewrite([&](const Expr& node) {
+      return is_reference(node) && kernel.stages[node.stage].ranks() ? Expr{.type = node.type}
+                                                                     : node;
+    });
     if (!stage.own) continue;
     stage.own->along.push_back(added);
     if (stage.has_op()) stage.own->axes.push_back(added);

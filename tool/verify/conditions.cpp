@@ -30,7 +30,10 @@ std::string text_of(const Kernel& kernel, const Expr& expr, bool is_nested = fal
     case kDim:
       return kernel.dims[expr.slot].name;
     case kStage:
-      return kernel.stages[expr.stage].name;
+      return fmt::format(fmt::runtime(kernel.stages[expr.stage].ranks() ? "sum({})" : "{}"),
+                         kernel.stages[expr.stage].name);
+    case kRank:
+      return kernel.stages[expr.stage].name + "[...]";
     case kField:
       return kernel.stages[expr.stage].name + "." + kernel.stages[expr.stage].state[expr.slot].name;
     case kAt:
@@ -95,7 +98,8 @@ class Possibilities {
     };
     switch (leaf.kind) {
       case kStage:
-        return stages_[leaf.stage];
+        return kernel_.stages[leaf.stage].ranks() ? Range::anything(leaf.type)
+                                                  : stages_[leaf.stage];
       case kIndex:
         return between(0, count_of(stage, most_) - 1);
       case kCoord:

@@ -33,7 +33,10 @@ class Finder {
       if (stage.where) mark_condition(*stage.where);
       for (const Expr* expr : stage.element_expressions()) {
         for (Role* role : visit(*expr).operands)
-          role->is_folded = role->is_folded || stage.folds() || stage.ranks();
+          role->is_folded = role->is_folded || stage.has_op();
+      }
+      if (stage.reach) {
+        for (Role* role : visit(*stage.reach).integers) role->limits.push_back(sizes_.count);
       }
       // A custom stage's `finish` reads its own fields.
       stages_.emplace_back();
@@ -54,6 +57,13 @@ class Finder {
   Sources visit(const Expr& expr) {
     Sources sources;
     if (expr.kind == kStage) return stages_[expr.stage];
+    if (expr.kind == kRank) {
+      for (Role* role : visit(expr.operands.back()).integers) {
+        role->limits.push_back(kernel_.stages[expr.stage].ranking.k);
+        role->is_subscript = true;
+      }
+      return stages_[expr.stage];
+    }
     if (expr.kind == kIndex) sources.limits = {sizes_.count};
     if (expr.kind == kCoord) sources.limits = {sizes_.extents[expr.slot]};
     if (expr.kind == kInput || expr.kind == kAt || expr.kind == kScalar) {
@@ -92,7 +102,7 @@ class Finder {
     if (expr.kind == kInput && !is_float(expr.type)) {
       roles_.inputs[expr.slot].is_mask = true;
     } else if (expr.kind == kStage) {
-      if (!kernel_.stages[expr.stage].folds() && followed_.insert(expr.stage).second) {
+      if (!kernel_.stages[expr.stage].has_state() && followed_.insert(expr.stage).second) {
         mark_condition(kernel_.stages[expr.stage].finish);
       }
     } else if (expr.kind == kCast || expr.kind == kNot || expr.kind == kAnd || expr.kind == kOr ||

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ranking.h"
 #include "rows/group.h"
 #include "steps/select/parts.h"
 #include "walk/batch.h"
@@ -10,51 +11,58 @@
 
 namespace fs {
 
-template <Ranking R>
+template <Order R>
 struct Entries {
   using Score = typename R::Score;
   using Key = BitsOf<Score>;
   using Entry = typename UnsignedOfSize<2 * sizeof(Score)>::Type;
   static constexpr int kKeyBits = 8 * sizeof(Key);
   static constexpr int kWords = kKeyBits / 32 + 1;
-  static constexpr Key kSign = Key{1} << (kKeyBits - 1);
 
-  /// Both zeros have one key, and every NaN the greatest.
-  static FS_DEVICE Key key_of(Score score) {
-    const auto bits = bit_cast<Key>(score);
-    Key rising = kIsSigned<Score> ? bits ^ kSign : bits;
-    if constexpr (kIsFloat<Score>) rising = bits >= kSign ? 0 - bits : rising;
-    return isnan(score) ? ~Key{0} : R::kLargest ? rising : ~rising;
-  }
+  static FS_DEVICE Key key_of(Score score) { return rank_key<R::kLargest>(score); }
 
   /// `is_negative` rides below the index, where it decides nothing.
   static FS_DEVICE Entry make(Key key, u32 index, u32 is_negative = 0) {
     return Entry{key} << 32 | u32{~(index << 1 | is_negative)};
   }
 
+  /// The low word tells, so outputs that read no score need not keep the key.
+  static FS_DEVICE bool is_none(Entry entry) { return static_cast<u32>(entry) == 0; }
+
   static FS_DEVICE u32 index_of(Entry entry) { return ~static_cast<u32>(entry) >> 1; }
 
   static FS_DEVICE Score score_of(Entry entry) {
-    const auto key = static_cast<Key>(entry >> 32);
-    const Key rising = R::kLargest ? key : ~key;
-    if constexpr (kIsFloat<Score>) {
-      const bool is_negative = (entry & 1) == 0;
-      const Key bits = is_negative ? (0 - rising) | kSign : rising ^ kSign;
-      return key == ~Key{0} ? quiet_nan<Score>() : bit_cast<Score>(bits);
+    return score_of_key<R::kLargest, Score>(static_cast<Key>(entry >> 32), (entry & 1) == 0);
+  }
+
+  // In LDS an entry takes just kWords.
+
+  static FS_DEVICE Entry read(const u32* list, u32 place) {
+    if constexpr (kWords == 2) return reinterpret_cast<const u64*>(list)[place];
+    Entry entry = 0;
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) entry |= Entry{list[place * kWords + i]} << 32 * i;
+    return entry;
+  }
+
+  static FS_DEVICE void write(u32* list, u32 place, Entry entry) {
+    if constexpr (kWords == 2) {
+      reinterpret_cast<u64*>(list)[place] = entry;
     } else {
-      return bit_cast<Score>(kIsSigned<Score> ? rising ^ kSign : rising);
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) list[place * kWords + i] = static_cast<u32>(entry >> 32 * i);
     }
   }
 
   template <class P, class G, int kSteps>
-  static FS_DEVICE void of_piece(const R& ranking, const G& geometry, const Group<P, G>& group,
+  static FS_DEVICE void of_piece(const R& ranking, const G& geometry, const typename P::Row* row,
                                  Piece<P, G, kSteps>& piece, Entry* entries) {
 #pragma unroll
     for (int i = 0; i < kSteps; ++i) entries[i] = 0;
     if (!piece.present) return;
 #pragma unroll
     for (int i = 0; i < kSteps; ++i) {
-      const auto element = piece.template element<P::kLevels>(ranking, geometry, group.rows, 0, i);
+      const auto element = piece.template element<R::kPass>(ranking, geometry, row, 0, i);
       const Score score = ranking.score(element);
       const u32 is_negative = kIsFloat<Score> ? bit_cast<Key>(score) >> (kKeyBits - 1) : 0;
       const Entry entry = make(key_of(score), static_cast<u32>(element.index), is_negative);
@@ -67,7 +75,7 @@ struct Entries {
                                   Piece<P, G, kSteps>* pieces, Entry* entries) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      of_piece(ranking, geometry, group, pieces[i], entries + i * kSteps);
+      of_piece(ranking, geometry, group.rows, pieces[i], entries + i * kSteps);
     }
   }
 };

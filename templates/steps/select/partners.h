@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ranking.h"
 #include "steps/share.h"
 
 // Steps after which every lane of a team has the result. A team is 2^bits neighbours in one wave,
@@ -33,22 +34,25 @@ FS_DEVICE Number greatest_in_team(Number own, u32 bits, bool& leads) {
   return greatest;
 }
 
-/// The same for a whole wave. The first word nearly always decides, and the others are then read
-/// from the one lane that has it.
-template <int kWords, class Number>
+/// The same for a whole wave, where only one lane leads. The first word nearly always decides
+/// which, and the others are read from there. With kLowestWins, so does the lane's number among
+/// equals.
+template <int kWords, bool kLowestWins, class Number>
 FS_DEVICE Number greatest_in_wave(Number own, bool& leads) {
   const auto word = static_cast<u32>(own >> 32 * (kWords - 1));
   u32 top = word;
   for_each_lane_bit(kWaveBits, [&]<u32 kBit>() FS_INLINE {
-    top = kBit < 4 ? greater_of_halves<kBit % 4>(top) : max(top, from_lower_lane<kBit, true>(top));
+    top = kBit < 4 ? greater_of_halves<kBit % 4>(top)
+                   : pin(max(top, unpinned_from_lower_lane<kBit, true>(top)));
   });
   top = from_last_lane(top);
-  leads = word == top;
-  const auto leaders = lanes_where(leads);
-  if (__builtin_expect(__builtin_popcountll(leaders) != 1, false)) {
-    return greatest_in_team<kWords>(own, kWaveBits, leads);
+  auto leaders = lanes_where(word == top);
+  if (!kLowestWins && __builtin_expect((leaders & (leaders - 1)) != 0, false)) {
+    greatest_in_team<kWords - 1>(word == top ? own : 0, kWaveBits, leads);
+    leaders &= lanes_where(leads);
   }
-  const u32 leader = bit_width(leaders) - 1;
+  const u32 leader = lowest_bit(leaders);
+  leads = thread_id() % kWaveSize == leader;
   Number greatest = Number{top} << 32 * (kWords - 1);
 #pragma unroll
   for (int i = 0; i + 1 < kWords; ++i) {
@@ -57,29 +61,45 @@ FS_DEVICE Number greatest_in_wave(Number own, bool& leads) {
   return greatest;
 }
 
-// These two add up neighbours first, as one balanced tree however the values lie in lanes.
-
+/// As sum_in_lane(), so the tree is the same however the values lie in lanes.
 template <class T>
 FS_DEVICE T sum_in_team(T value, u32 bits) {
   for_each_lane_bit(bits, [&]<u32 kBit>() FS_INLINE {
-    const auto across = [](u32 word) FS_INLINE { return from_other_half<kBit>(word); };
-    value = add(value, with_each_word(value, across));
+    if constexpr (sizeof(T) == 4) {
+      // The move and the addition are one instruction.
+      const T other = bit_cast<T>(unpinned_from_other_half<kBit>(bit_cast<u32>(value)));
+      value = bit_cast<T>(pin(bit_cast<u32>(add(value, other))));
+    } else {
+      const auto across = [](u32 word) FS_INLINE { return from_other_half<kBit>(word); };
+      value = add(value, with_each_word(value, across));
+    }
   });
   return value;
 }
 
-constexpr int ceil_power_of_two(int value) {
-  return value <= 1 ? 1 : 2 * ceil_power_of_two((value + 1) / 2);
-}
-
-template <int kCount, class T>
-FS_DEVICE T sum_in_lane(const T* values) {
-  if constexpr (kCount == 1) {
-    return values[0];
-  } else {
-    constexpr int kLeft = ceil_power_of_two(kCount) / 2;
-    return add(sum_in_lane<kLeft>(values), sum_in_lane<kCount - kLeft>(values + kLeft));
+/// The total of the lanes above this one, in a team of integers. A team of several waves needs
+/// `wave_totals` in LDS, and has a barrier: the whole workgroup must then call this together.
+template <class T, class G>
+FS_DEVICE T sum_of_later_lanes(T value, const G& geometry, T* wave_totals) {
+  const u32 lane = thread_id() % kWaveSize;
+  T later = 0;
+  for_each_lane_bit(geometry.along_bits, [&]<u32 kBit>() FS_INLINE {
+    const T other =
+        with_each_word(value, [](u32 word) FS_INLINE { return from_other_half<kBit>(word); });
+    later += (lane >> kBit & 1) == 0 ? other : 0;
+    value += other;
+  });
+  if constexpr (G::kMaxTeamEnd > kWaveBits) {
+    if (geometry.along_bits <= kWaveBits) return later;
+    const u32 wave = uniform(thread_id()) >> kWaveBits;
+    if (lane == 0) wave_totals[wave] = value;
+    barrier();
+    const u32 share_bits = geometry.along_bits - kWaveBits;
+    const u32 others = (1U << share_bits) - 1;
+    const u32 other = (wave & ~others) | (lane & others);
+    later += sum_in_team<T>(other > wave ? wave_totals[other] : 0, share_bits);
   }
+  return later;
 }
 
 }  // namespace fs

@@ -8,19 +8,26 @@
 
 namespace fs {
 
-/// One order of a row's elements. It derives from the Program, and reads the Elements of its last
-/// pass. for_each_output(body) calls body with each RankedOutput.
+/// One order of a row's elements. It derives from the Program, and reads the Elements of kPass.
 template <class R>
-concept Ranking = requires(const R& ranking, const typename R::Element& element) {
+concept Order = requires(const R& order, const typename R::Element& element) {
   typename R::Score;
-  R::kRanks;
+  R::kPass;
   R::kLargest;
   R::kFilters;  // keeps() may be false.
+  R::kEarlierPeakWords;
+  order.score(element);
+  order.keeps(element);
+};
+
+/// That of some top-k outputs. for_each_output(body) calls body with each RankedOutput, and
+/// for_each_gathered(body) with a function for each input that they gather, which finds it in a
+/// Loaded.
+template <class R>
+concept Ranking = Order<R> && requires {
+  R::kRanks;
   R::kHasVacancies;
   R::kGathers;  // One of its outputs does.
-  R::kEarlierPeakWords;
-  ranking.score(element);
-  ranking.keeps(element);
 };
 
 template <class O>
@@ -28,20 +35,17 @@ concept RankedOutput = requires(const O& output, const typename O::Element& elem
                                 typename O::Acc acc, typename O::Total total) {
   O::kRanks;                          // It takes only so many of its ranking's.
   O::kGathers;                        // It needs more of an element than its score and its index.
-  O::kSums;                           // store() reads the total.
+  O::kSums;                           // finish() reads the total.
+  O::kStoresTotal;                    // It stores only the sum of what finish() gives.
   acc = output.value(element, 0, 0);  // Of an element, its score and its index.
   acc = output.vacant();
-  output.store(element, typename O::Place{}, acc, total);
+  output.store(typename O::Place{}, output.finish(element, acc, total));
 };
 
 /// A kernel's rankings. for_each<kFirst, kEnd>(program, body) calls body with those numbered from
 /// kFirst up to kEnd.
 template <class S>
-concept Rankings = requires {
-  S::kCount;
-  S::kMostRanks;
-  S::kMostScoreBytes;
-};
+concept Rankings = requires { S::kCount; };
 
 template <class G>
 concept SelectGeometry =
@@ -51,13 +55,13 @@ concept SelectGeometry =
       geometry.rank_step();
     };
 
-template <SelectGeometry G>
+template <HasWalk G>
 FS_DEVICE u32 vectors_of(const G& geometry) {
   return static_cast<u32>(geometry.whole + geometry.tail) / G::kDepth;
 }
 
 /// Where the element with that index is.
-template <SelectGeometry G, class Place>
+template <HasWalk G, class Place>
 FS_DEVICE Place element_place(const G& geometry, const Place& origin, u32 index) {
   if constexpr (!G::kOneRun) return geometry.step_place(origin, index);
   return origin.moved(geometry.walk_step(), index);

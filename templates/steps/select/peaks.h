@@ -10,8 +10,8 @@
 
 namespace fs {
 
-/// One ranking's peaks for one row.
-template <Ranking R, HasBlocks G>
+/// One order's peaks for one row.
+template <Order R, HasBlocks G>
 class Peaks {
  public:
   using Entry = typename Entries<R>::Entry;
@@ -51,7 +51,7 @@ struct Sized {
 
 /// The peak of a lane's share of a block. Vectors past the row's last repeat that one, which lies
 /// in the same block or else is for a block that is not stored.
-template <Ranking R, class P, class G>
+template <Order R, class P, class G>
 FS_DEVICE auto peak_in_lane(const R& ranking, const G& geometry, const Group<P, G>& group,
                             u32 first_vector) {
   using Best = Extremum<typename R::Score, R::kLargest>;
@@ -69,7 +69,7 @@ FS_DEVICE auto peak_in_lane(const R& ranking, const G& geometry, const Group<P, 
     }
     issue_loads();
     best = Best::absorb(best, Sized<G::kPeakLoads * G::kDepth>{}, [&](int i) FS_INLINE {
-      const auto element = pieces[i / G::kDepth].template element<P::kLevels>(
+      const auto element = pieces[i / G::kDepth].template element<R::kPass>(
           ranking, geometry, group.rows, 0, i % G::kDepth);
       const auto score = ranking.score(element);
       const bool is_kept = ranking.keeps(element);
@@ -82,10 +82,11 @@ FS_DEVICE auto peak_in_lane(const R& ranking, const G& geometry, const Group<P, 
   return entry >> 32 * Peaks<R, G>::kDroppedWords;
 }
 
-/// The share of one of the row's `block_grid` workgroups.
-template <Rankings S, class P, class G>
-FS_DEVICE void find_peaks_in_row(const P& program, const G& geometry, const Group<P, G>& group,
-                                 u32 sharer) {
+/// The share of one of the row's `block_grid` workgroups. for_each_order(body) calls body with
+/// each.
+template <class P, class G, class ForEachOrder>
+FS_DEVICE void find_peaks_in_row(const G& geometry, const Group<P, G>& group, u32 sharer,
+                                 ForEachOrder for_each_order) {
   const u32 thread = thread_id() & (G::kBlock - 1);
   const u32 team_bits = geometry.block_team_bits;
   const u32 member = thread & ((1U << team_bits) - 1);
@@ -93,16 +94,15 @@ FS_DEVICE void find_peaks_in_row(const P& program, const G& geometry, const Grou
 #pragma unroll 1
   for (u32 first = sharer * teams; first < geometry.blocks; first += geometry.block_grid * teams) {
     const u32 block = first + (thread >> team_bits);
-    S::template for_each<G::kFirstRanking, G::kRankingsEnd>(
-        program, [&]<Ranking R>(const R& ranking) FS_INLINE {
-          bool leads = false;
-          const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
-              peak_in_lane(ranking, geometry, group, (block << geometry.block_bits) + member),
-              team_bits, leads);
-          if (member == 0 && block < geometry.blocks) {
-            Peaks<R, G>(geometry, group.first).set(block, peak);
-          }
-        });
+    for_each_order([&]<Order R>(const R& ranking) FS_INLINE {
+      bool leads = false;
+      const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
+          peak_in_lane(ranking, geometry, group, (block << geometry.block_bits) + member),
+          team_bits, leads);
+      if (member == 0 && block < geometry.blocks) {
+        Peaks<R, G>(geometry, group.first).set(block, peak);
+      }
+    });
   }
 }
 

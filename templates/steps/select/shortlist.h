@@ -1,6 +1,7 @@
 #pragma once
 
 #include "steps/select/entries.h"
+#include "steps/select/memory.h"
 #include "steps/select/partners.h"
 
 // How a workgroup finds the k greatest of any number of entries. It lists in LDS those that reach a
@@ -9,26 +10,6 @@
 // show in a result.
 
 namespace fs {
-
-constexpr int kDigitBits = 8;
-constexpr u32 kDigits = 1U << kDigitBits;
-/// Up to this k, counting the greater entries is a quicker sort than exchanging them.
-constexpr int kMostCountedRanks = 64;
-
-constexpr int shortlist_capacity(int ranks) {
-  return 2 * ceil_power_of_two(ranks < kMostCountedRanks ? kMostCountedRanks : ranks);
-}
-
-/// The LDS that a kernel's rankings use in turn.
-template <Rankings S>
-struct Board {
-  alignas(16) u32 entry_words[shortlist_capacity(S::kMostRanks) * S::kMostScoreBytes / 2];
-  /// One is counted into while the next is cleared and the last still read, so a digit takes one
-  /// barrier.
-  alignas(16) u32 histograms[3][kDigits];
-  u64 sums[32];  ///< One for each wave's worth of ranks.
-  u32 count;
-};
 
 /// The digit of the `wanted`-th greatest entry that a histogram has counted.
 struct Boundary {
@@ -69,19 +50,18 @@ struct Boundary {
 };
 
 /// The whole workgroup must call each member together.
-template <Ranking R, u32 kBlock, Rankings S>
+template <Ranking R, u32 kBlock, class P>
 class Shortlist {
  public:
   using Entry = typename Entries<R>::Entry;
 
   /// A barrier must have followed the board's last use.
-  FS_DEVICE explicit Shortlist(Board<S>& board)
-      : board_(board), entries_(reinterpret_cast<Entry*>(board.entry_words)) {
-    clear();
-  }
+  FS_DEVICE explicit Shortlist(Board<P>& board) : board_(board) { clear(); }
 
   FS_DEVICE u32 size() const { return size_; }
-  FS_DEVICE Entry operator[](u32 place) const { return entries_[place]; }
+  FS_DEVICE Entry operator[](u32 place) const {
+    return Entries<R>::read(board_.entry_words, place);
+  }
 
   /// Empties the list. From now on it takes every entry whose key reaches the floor's.
   FS_DEVICE void clear() {
@@ -121,6 +101,10 @@ class Shortlist {
   static constexpr u32 kCapacity = shortlist_capacity(R::kRanks);
   static constexpr int kListedPerLane = (kCapacity + kBlock - 1) / kBlock;
 
+  FS_DEVICE void set(u32 place, Entry entry) const {
+    Entries<R>::write(board_.entry_words, place, entry);
+  }
+
   /// Clears the entries below the floor, and returns the first of as many places as are left.
   template <int kCount>
   FS_DEVICE u32 claim(Entry (&own)[kCount]) const {
@@ -139,14 +123,14 @@ class Shortlist {
   FS_DEVICE void put(const Entry (&own)[kCount], u32 place) const {
 #pragma unroll
     for (const Entry& entry : own) {
-      if (entry != 0) entries_[place++] = entry;
+      if (entry != 0) set(place++, entry);
     }
     barrier();
   }
 
   FS_DEVICE Entry listed(int i) const {
     const u32 place = i * kBlock + thread_;
-    return place < size_ ? entries_[place] : 0;
+    return place < size_ ? (*this)[place] : 0;
   }
 
   FS_DEVICE void clear_histogram(u32 turn) const {
@@ -189,7 +173,7 @@ class Shortlist {
 #pragma unroll
       for (const Entry& entry : own) {
         const Entry digit = (entry - least) >> shift;
-        if (entry != 0 && digit < kDigits) add_to_shared(histogram + static_cast<u32>(digit), 1);
+        if (entry != 0 && digit < kDigits) add_to_shared(histogram + static_cast<u32>(digit), 1U);
       }
       barrier();
       boundary = Boundary::find(histogram, boundary.wanted);
@@ -206,12 +190,12 @@ class Shortlist {
       own[i] = listed(i);
       if (own[i] == 0) continue;
 #pragma unroll 8
-      for (u32 other = 0; other < size_; ++other) ranks[i] += entries_[other] > own[i] ? 1 : 0;
+      for (u32 other = 0; other < size_; ++other) ranks[i] += (*this)[other] > own[i] ? 1 : 0;
     }
     barrier();
 #pragma unroll
     for (int i = 0; i < kListedPerLane; ++i) {
-      if (own[i] != 0) entries_[ranks[i]] = own[i];
+      if (own[i] != 0) set(ranks[i], own[i]);
     }
     barrier();
   }
@@ -220,7 +204,7 @@ class Shortlist {
   FS_DEVICE void sort_by_exchanges() const {
     constexpr u32 kSorted = ceil_power_of_two(R::kRanks);
 #pragma unroll 1
-    for (u32 place = size_ + thread_; place < kSorted; place += kBlock) entries_[place] = 0;
+    for (u32 place = size_ + thread_; place < kSorted; place += kBlock) set(place, 0);
     barrier();
 #pragma unroll 1
     for (u32 run = 2; run <= kSorted; run *= 2) {
@@ -238,15 +222,14 @@ class Shortlist {
 
   /// Runs fall and rise by turns.
   FS_DEVICE void exchange(u32 place, u32 distance, u32 run) const {
-    const Entry first = entries_[place];
-    const Entry second = entries_[place + distance];
+    const Entry first = (*this)[place];
+    const Entry second = (*this)[place + distance];
     if ((first < second) != ((place & run) == 0)) return;
-    entries_[place] = second;
-    entries_[place + distance] = first;
+    set(place, second);
+    set(place + distance, first);
   }
 
-  Board<S>& board_;
-  Entry* entries_;
+  Board<P>& board_;
   u32 thread_ = thread_id() & (kBlock - 1);
   Entry floor_ = 1;
   u32 size_ = 0;

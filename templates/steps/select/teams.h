@@ -56,17 +56,21 @@ FS_DEVICE void sort_in_lane(Entry* entries) {
   }
 }
 
-/// Deals the team's k greatest entries to its lanes in turn.
-template <u32 kBits, int kCount, class R, class Entry>
+/// Deals the team's k greatest entries to its lanes in turn. With kInOrder, each lane's elements
+/// come after those of the lanes below it.
+template <u32 kBits, int kCount, bool kInOrder, class R, class Entry>
 FS_DEVICE void take_greatest(Entry* entries, Ranks<R, 1U << kBits>& ranks) {
   constexpr u32 kLanes = 1U << kBits;
+  // The key of an f32 is one word, and never 0 as that of no element is.
+  constexpr bool kLowestWins = kInOrder && kSame<typename R::Score, f32>;
   sort_in_lane<kCount>(entries);
 #pragma unroll
   for (u32 rank = 0; rank < R::kRanks; ++rank) {
     bool leads = false;
     constexpr int kWords = Entries<R>::kWords;
-    const Entry greatest = kBits == kWaveBits ? greatest_in_wave<kWords>(entries[0], leads)
-                                              : greatest_in_team<kWords>(entries[0], kBits, leads);
+    const Entry greatest = kBits == kWaveBits
+                               ? greatest_in_wave<kWords, kLowestWins>(entries[0], leads)
+                               : greatest_in_team<kWords>(entries[0], kBits, leads);
     Entry& slot = ranks.entries[rank / kLanes];
     slot = ranks.first == rank % kLanes ? greatest : slot;
 #pragma unroll
@@ -80,42 +84,52 @@ FS_DEVICE void take_greatest(Entry* entries, Ranks<R, 1U << kBits>& ranks) {
 /// Up to so many elements a lane, fetching one from its lane is quicker than loading it again.
 constexpr int kMostShuffled = 8;
 
-/// The output's value for the element with that index. All lanes must call this together.
-template <u32 kBits, class O, class G, class Held>
-FS_DEVICE auto shuffled_value(const O& output, const G& geometry, Held& held, u32 index) {
+/// The element with that index, from inputs that its lane passes on. Costly maps then run once for
+/// each rank. All lanes must call this together.
+template <u32 kBits, Ranking R, class P, class G, class Vectors>
+FS_DEVICE auto shuffled_element(const R& ranking, const G& geometry, const Group<P, G>& group,
+                                Vectors& vectors, u32 index) {
   const u32 vector = index / G::kDepth;
   const u32 lane = thread_id() % kWaveSize >> kBits << kBits | vector % (1U << kBits);
   const u32 wanted = (vector >> kBits) * G::kDepth + index % G::kDepth;
-  typename O::Acc value = 0;
+  Piece<P, G, 1> piece{element_place(geometry, group.origin, index), true};
+  ranking.for_each_gathered([&](auto input_of) FS_INLINE {
+    using T = decltype(input_of(piece.loaded)[0]);
+    using Word = typename UnsignedOfSize<sizeof(T) == 8 ? 8 : 4>::Type;
+    Word bits = 0;
 #pragma unroll
-  for (u32 i = 0; i < G::kTailLoads * G::kDepth; ++i) {
-    auto& piece = held.vectors.pieces[i / G::kDepth];
-    typename O::Acc own = 0;
-    if (piece.present) {
-      own = output.value(
-          piece.template element<O::kLevels>(output, geometry, held.group.rows, 0, i % G::kDepth),
-          0, 0);
+    for (u32 i = 0; i < G::kTailLoads * G::kDepth; ++i) {
+      auto& own = vectors.pieces[i / G::kDepth];
+      const Word given = own.present ? bit_cast<BitsOf<T>>(input_of(own.loaded)[i % G::kDepth]) : 0;
+      const Word theirs =
+          with_each_word(given, [&](u32 word) FS_INLINE { return from_lane(word, lane); });
+      bits = i == wanted ? theirs : bits;
     }
-    const auto theirs =
-        with_each_word(own, [&](u32 word) FS_INLINE { return from_lane(word, lane); });
-    value = i == wanted ? theirs : value;
-  }
-  return value;
+    const T element = bit_cast<T>(static_cast<BitsOf<T>>(bits));
+    input_of(piece.loaded).assign(&element);
+  });
+  return last_element<0, P>(ranking, geometry, group, piece);
 }
 
-/// `held` has the row's `vectors` and `singles`.
+/// `held` has the row's `group`, `vectors` and `singles`. With windows, `rows` has the Row of each
+/// of the vectors.
 template <Ranking R, SelectGeometry G, class Held>
-FS_DEVICE void rank_in_team(const R& ranking, const G& geometry, const Lane<G>& lane, Held& held) {
+FS_DEVICE void rank_in_team(const R& ranking, const G& geometry, const Lane<G>& lane, Held& held,
+                            const typename R::Row* rows = nullptr) {
   constexpr u32 kBits = decltype(G::along_bits)::kMax;
   static_assert(kBits == decltype(G::along_bits)::kMin && G::kMaxTeamEnd <= kWaveBits);
   constexpr int kInVectors = G::kTailLoads * G::kDepth;
   typename Entries<R>::Entry entries[kInVectors + G::kSingles];
-  Entries<R>::template of_pieces<G::kTailLoads>(ranking, geometry, held.group, held.vectors.pieces,
-                                                entries);
+#pragma unroll
+  for (int i = 0; i < G::kTailLoads; ++i) {
+    Entries<R>::of_piece(ranking, geometry, R::kPass > R::kLevels ? rows + i : held.group.rows,
+                         held.vectors.pieces[i], entries + i * G::kDepth);
+  }
   Entries<R>::template of_pieces<G::kSingles>(ranking, geometry, held.group, held.singles.pieces,
                                               entries + kInVectors);
   Ranks<R, 1U << kBits> ranks{lane.along, {}};
-  take_greatest<kBits, kInVectors + G::kSingles>(entries, ranks);
+  take_greatest<kBits, kInVectors + G::kSingles, G::kTailLoads == 1 && G::kSingles == 0>(entries,
+                                                                                         ranks);
   const auto sum = []<class T, int kSlots>(T(&terms)[kSlots]) FS_INLINE {
     // Lanes past the last rank have nothing to add.
     constexpr u32 kRankBits = __builtin_ctz(ceil_power_of_two(R::kRanks));
@@ -123,15 +137,15 @@ FS_DEVICE void rank_in_team(const R& ranking, const G& geometry, const Lane<G>& 
     for (T& term : terms) term = sum_in_team(term, kRankBits < kBits ? kRankBits : kBits);
     return sum_in_lane<kSlots>(terms);
   };
-  if constexpr (kInVectors <= kMostShuffled && G::kSingles == 0) {
-    const auto gather = [&]<class O>(const O& output, int slot) FS_INLINE {
-      return shuffled_value<kBits>(output, geometry, held,
-                                   Entries<R>::index_of(ranks.entries[slot]));
-    };
-    ranks.store(ranking, geometry, held.group, held.group.is_live(), sum, gather);
-  } else {
-    ranks.store(ranking, geometry, held.group, held.group.is_live(), sum);
-  }
+  const auto element_of = [&](typename Entries<R>::Entry entry) FS_INLINE {
+    if constexpr (kInVectors <= kMostShuffled && G::kSingles == 0) {
+      return shuffled_element<kBits>(ranking, geometry, held.group, held.vectors,
+                                     Entries<R>::index_of(entry));
+    } else {
+      return reloaded_element(ranking, geometry, held.group, entry);
+    }
+  };
+  ranks.store(ranking, geometry, held.group, held.group.is_live(), sum, element_of);
 }
 
 }  // namespace fs

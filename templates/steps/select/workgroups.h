@@ -9,21 +9,21 @@
 
 namespace fs {
 
-template <Rankings S, Ranking R, class P, class G>
+template <Ranking R, class P, class G>
 class RowSelection {
  public:
-  FS_DEVICE RowSelection(const R& ranking, const G& geometry, const Group<P, G>& group,
-                         Board<S>& board)
-      : ranking_(ranking), geometry_(geometry), group_(group), board_(board), list_(board) {}
+  FS_DEVICE RowSelection(const R& ranking, const G& geometry, const Group<P, G>& group)
+      : ranking_(ranking), geometry_(geometry), group_(group) {}
 
-  /// Offers the whole row or, if its peaks have been found, its k best blocks. `chosen` is LDS with
-  /// room for k numbers.
-  FS_DEVICE void offer(bool has_peaks, u32* chosen) {
+  /// Offers the whole row or, if its peaks have been found, its k best blocks.
+  FS_DEVICE void offer(bool has_peaks) {
     if constexpr (HasBlocks<G>) {
       const u32 bits = geometry_.block_bits;
-      const u32 count = has_peaks ? choose_blocks(chosen) << bits : vectors_of(geometry_);
+      const u32 count = has_peaks ? choose_blocks() << bits : vectors_of(geometry_);
       offer_vectors(count, [&](u32 number) FS_INLINE {
-        return has_peaks ? chosen[number >> bits] << bits | (number & ((1U << bits) - 1)) : number;
+        return has_peaks
+                   ? u32{board_.chosen[number >> bits]} << bits | (number & ((1U << bits) - 1))
+                   : number;
       });
     } else {
       offer_vectors(vectors_of(geometry_), [](u32 number) FS_INLINE { return number; });
@@ -40,8 +40,11 @@ class RowSelection {
       const u32 rank = i * G::kBlock + thread_;
       if (rank < found) ranks.entries[i] = list_[rank];
     }
-    ranks.store(ranking_, geometry_, group_, true,
-                [&](const auto& terms) FS_INLINE { return sum_in_workgroup(terms); });
+    ranks.store(
+        ranking_, geometry_, group_, true,
+        [&](const auto& terms) FS_INLINE { return sum_in_workgroup(terms); },
+        [&](Entry entry)
+            FS_INLINE { return reloaded_element(ranking_, geometry_, group_, entry); });
     barrier();
   }
 
@@ -49,12 +52,14 @@ class RowSelection {
   using Entry = typename Entries<R>::Entry;
 
   /// Puts the numbers of the best blocks into LDS, and returns how many they are.
-  FS_DEVICE u32 choose_blocks(u32* chosen) {
+  FS_DEVICE u32 choose_blocks() {
     offer_peaks();
     list_.trim();
     const u32 blocks = list_.size();
 #pragma unroll 1
-    for (u32 i = thread_; i < blocks; i += G::kBlock) chosen[i] = Entries<R>::index_of(list_[i]);
+    for (u32 i = thread_; i < blocks; i += G::kBlock) {
+      board_.chosen[i] = Entries<R>::index_of(list_[i]);
+    }
     list_.clear();
     return blocks;
   }
@@ -107,7 +112,8 @@ class RowSelection {
 #pragma unroll
     for (int i = 0; i < kSlots; ++i) {
       const T sum = sum_in_team(terms[i], kWaveBits);
-      if (thread_ % kWaveSize == 0) sums[(i * G::kBlock + thread_) / kWaveSize] = sum;
+      const u32 rank = i * G::kBlock + thread_;
+      if (thread_ % kWaveSize == 0 && rank < R::kRanks) sums[rank / kWaveSize] = sum;
     }
     barrier();
     const T total = sum_in_lane<(R::kRanks + kWaveSize - 1) / kWaveSize>(sums);
@@ -118,8 +124,8 @@ class RowSelection {
   const R& ranking_;
   const G& geometry_;
   const Group<P, G>& group_;
-  Board<S>& board_;
-  Shortlist<R, G::kBlock, S> list_;
+  Board<P>& board_ = *reinterpret_cast<Board<P>*>(shared_words<P, G::kBlock>());
+  Shortlist<R, G::kBlock, P> list_{board_};
   u32 thread_ = thread_id() & (G::kBlock - 1);
 };
 

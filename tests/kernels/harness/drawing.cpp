@@ -36,7 +36,7 @@ std::vector<int64_t> draw_extents(Random& random, size_t rank, double exponent) 
 Op draw_fold_op(Random& random) {
   std::vector<Op> ops;
   for (const OpInfo& info : kOps) {
-    if (!info.ranks) ops.push_back(info.op);
+    if (!has_order(info.op)) ops.push_back(info.op);
   }
   return random.pick(ops);
 }

@@ -25,6 +25,7 @@ struct Style {
   int stages;
   bool has_segments = false;
   int rankings = 0;
+  bool selects = false;
 };
 
 class StagedDrawer {
@@ -68,7 +69,8 @@ class StagedDrawer {
     size_t rank = random_.one_in(10) ? random_.between(0, 6) : random_.between(1, 3);
     if (style_.has_segments) rank = std::max<size_t>(rank, 1);
     extents_ = draw_extents(
-        random_, rank, random_.real(style_.rankings > 0 ? 7 : 3, style_.has_segments ? 19 : 17));
+        random_, rank,
+        random_.real(style_.rankings > 0 || style_.selects ? 7 : 3, style_.has_segments ? 19 : 17));
     const bool reduces_one = style_.has_segments || random_.one_in(2);
     const size_t only = style_.has_segments ? choose_axis_to_cut() : rank - 1;
     Names shape;
@@ -262,6 +264,10 @@ class StagedDrawer {
   }
 
   std::string draw_where() {
+    if (!members_.empty() && !random_.one_in(4)) {
+      return fmt::format(", where = '{}{}'", members_,
+                         random_.one_in(4) ? " && " + draw_condition() : "");
+    }
     return random_.one_in(3) ? fmt::format(", where = '{}'", draw_condition()) : "";
   }
 
@@ -309,9 +315,9 @@ class StagedDrawer {
     int64_t count = 1;
     for (const size_t axis : all_)
       count *= std::ranges::count(kept_, axis) > 0 ? 1 : extents_[axis];
-    const int64_t k = random_.one_in(3) ? (1 << random_.below(11)) + random_.between(-1, 1)
+    const int64_t k = random_.one_in(3) ? (1 << random_.below(13)) + random_.between(-1, 1)
                                         : std::llround(std::exp2(random_.real(0, 7)));
-    return std::max<int64_t>(std::min({k, count, int64_t{1024}}), 1);
+    return std::max<int64_t>(std::min({k, count, int64_t{4096}}), 1);
   }
 
   /// Indices, values or both.
@@ -340,8 +346,43 @@ class StagedDrawer {
                     fill_form(finish, [&] { return draw_leaf(false); })));
   }
 
+  /// Later stages are often masked by it, and an in_top among them often has its order.
+  void draw_in_top() {
+    if (order_.empty() || random_.one_in(4)) {
+      order_ = fmt::format("by = '{}'{}", draw_expression(true, random_.between(0, 1)),
+                           random_.one_in(3) ? ", largest = false" : "");
+    }
+    std::string keys = fmt::format("op = 'in_top', {}{}", order_, draw_where());
+    if (random_.one_in(2)) {
+      keys += fill_form(pick({", map = '@'", ", map = 'abs(@)'", ", map = 'f64(@) * @'"}),
+                        [&] { return draw_leaf(true); });
+    }
+    const std::string reach =
+        pick({"@", "abs(@) * 9", "count / 3", "count - 1", "1", "7", "50", "0"});
+    keys += fmt::format(", reach = '{}'", fill_form(reach, [&] { return draw_leaf(false); }));
+    if (random_.one_in(8)) keys += fmt::format(", finish = 'acc ? {} : count'", draw_leaf(true));
+    members_ = add_stage(keys, true) + " != 0";
+    if (keys.find("finish") == std::string::npos) members_ = element_values_.back();
+  }
+
+  void draw_read_top_k() {
+    const std::string name = fmt::format("t{}", stages_.size());
+    const int64_t k = std::min(draw_k(), random_.pick(std::array<int64_t, 3>{2, 4, 4096}));
+    stages_.push_back(fmt::format("outputs.{} = {{ op = '{}', k = {}, map = '{}'{}{} }}\n", name,
+                                  pick({"topk", "topk", "argtopk"}), k,
+                                  draw_expression(true, random_.between(0, 1)), draw_where(),
+                                  pick({"", ", stored = false", ", stored = false, largest = false",
+                                        ", finish = 'acc - sum(acc)'"})));
+    if (random_.one_in(4)) element_values_.push_back(fmt::format("{}[index % {}]", name, k));
+    row_values_.push_back(random_.one_in(2) ? fmt::format("sum({})", name)
+                                            : fmt::format("{}[{}]", name, random_.below(k)));
+    add_stage(fmt::format("each = '{} + {}'", row_values_.back(), draw_leaf(true)), true);
+  }
+
   void draw_stages() {
     const bool is_last = std::ssize(stages_) + 1 == style_.stages;
+    if (style_.selects && random_.one_in(members_.empty() ? 5 : 20)) return draw_read_top_k();
+    if (style_.selects && random_.one_in(3) != members_.empty()) return draw_in_top();
     if (!style_.portable && !is_last && random_.one_in(8)) return draw_softmax();
     if (random_.one_in(4) != is_last) {
       add_stage(fmt::format("each = '{}'", draw_expression(true, random_.between(1, 2))), true);
@@ -367,7 +408,45 @@ class StagedDrawer {
   Names element_positions_ = {"index"};
   Names row_positions_ = {"count"};
   Names conditions_;
+  // Of the latest in_top.
+  std::string order_;
+  std::string members_;
 };
+
+/// Routing by groups, at times of a form that must take several phases; or an in_top across the
+/// kernel's axes.
+std::string draw_selection_over_own_axes(Random& random) {
+  const auto pick = [&](const Names& words) { return random.pick(words); };
+  std::string text = fmt::format(
+      "[kernel.k]\ndtype = '{}'\nshape = ['n', {}, {}]\naxes = [1, 2]\n"
+      "inputs = {{ x = {{}}, b = {{ along = [1, 2] }}, r = {{ dtype = 'i32', along = [0] }} }}\n"
+      "outputs.s = {{ each = '{}', stored = false }}\n",
+      pick({"f32", "f32", "bf16", "f64", "i8"}), pick({"2", "3", "8", "8", "16"}),
+      pick({"2", "8", "20", "32", "32", "64"}), pick({"x", "x + b", "x / (abs(b) + 1)"}));
+  if (random.one_in(3)) {
+    return text + fmt::format(
+                      "outputs.m = {{ op = 'in_top', axes = {}, by = 's', reach = '{}'{} }}\n"
+                      "outputs.y = {{ op = 'max', map = 'x', where = 'm' }}\n",
+                      pick({"[0]", "[1]", "[2]", "[0, 2]", "[0, 1, 2]", "[]"}),
+                      pick({"2", "count / 2"}),
+                      pick({"", ", where = 'index != 1 && b > -1'", ", map = 'abs(b)'"}));
+  }
+  const bool has_top_k = !random.one_in(3);
+  const std::string group = has_top_k ? pick({"sum(g)", "sum(g)", "sum(g)", "g[1]"}) : "g";
+  const std::string order = fmt::format("k = {}, by = '{}', where = 'm'", random.between(1, 12),
+                                        random.one_in(4) ? "s + " + group : "s");
+  return text +
+         fmt::format(
+             "outputs.g = {{ op = {}, axes = [2], map = 's', stored = false{} }}\n"
+             "outputs.m = {{ op = 'in_top', along = [0, 1], axes = [1], by = '{}', "
+             "reach = '{}', stored = false{} }}\n"
+             "outputs.places = {{ op = 'argtopk', {} }}\n"
+             "outputs.values = {{ op = 'topk', map = '{}', {} }}\n",
+             has_top_k ? pick({"'topk', k = 2", "'topk', k = 3"}) : pick({"'max'", "'min'"}),
+             pick({"", "", ", where = 'b > -1'"}), group, pick({"1", "4", "r"}),
+             pick({"", "", ", largest = false", ", map = 'coord(1)'", ", where = 'coord(1) != 1'"}),
+             order, pick({"x", "s", "x * b + index"}), order);
+}
 
 }  // namespace
 
@@ -399,6 +478,20 @@ std::string draw_top_k_spec(Random& random) {
                     .stages = static_cast<int>(random.below(4)),
                     .has_segments = has_segments,
                     .rankings = random.one_in(5) ? 2 : 1};
+  return draw_valid_spec([&] { return StagedDrawer(random, style).draw(); });
+}
+
+std::string draw_selection_spec(Random& random) {
+  if (random.one_in(4))
+    return draw_valid_spec([&] { return draw_selection_over_own_axes(random); });
+  const bool has_segments = random.one_in(4);
+  const Style style{.portable = !has_segments && random.one_in(6),
+                    .has_named_extents = !random.one_in(3),
+                    .is_wild = random.one_in(3),
+                    .stages = static_cast<int>(random.between(1, 4)),
+                    .has_segments = has_segments,
+                    .rankings = random.one_in(6) ? 1 : 0,
+                    .selects = true};
   return draw_valid_spec([&] { return StagedDrawer(random, style).draw(); });
 }
 

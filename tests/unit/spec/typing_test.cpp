@@ -111,7 +111,7 @@ TEST(Typing, DefaultTypesAreNumPys) {
 
 TEST(Typing, EveryOpTakesEveryTypeWithAtMostOneCast) {
   for (const OpInfo& info : kOps) {
-    if (!is_built_in_op(info.op) || is_top_k(info.op)) continue;
+    if (!is_built_in_op(info.op) || has_order(info.op)) continue;
     for (const DTypeInfo& type : kDTypes) {
       const std::string_view op = info.name;
       if (op.starts_with("bit_") && is_float(*spec::find_dtype(type.name))) continue;

@@ -84,7 +84,11 @@ FS_DEVICE u32 greater_of_halves(u32 value) {
   return ::max(value, from_other_half<kBit>(value));
 }
 
-FS_DEVICE u32 add_to_shared(u32* address, u32 value) { return atomicAdd(address, value); }
+template <class T>
+FS_DEVICE T add_to_shared(T* address, T value) {
+  return atomicAdd(address, value);
+}
+FS_DEVICE void cap_in_shared(u64* address, u64 most) { atomicMin(address, most); }
 
 FS_DEVICE u32 from_lane(u32 value, u32 lane) { return __shfl_sync(0xffffffffU, value, lane); }
 FS_DEVICE u32 from_last_lane(u32 value) { return from_lane(value, 31); }

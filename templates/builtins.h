@@ -89,6 +89,13 @@ FS_DEVICE u32 any_word() {
   return word;
 }
 
+/// One DPP move, which gives 0 from a lane that does not exist. For gfx1150 and later, LLVM 19
+/// would fuse it with an addition and give that a scalar register where the hardware takes none.
+template <int kControl>
+FS_DEVICE u32 move_lanes(u32 value) {
+  return __builtin_amdgcn_mov_dpp(kWaveBits == 5 ? opaque(value) : value, kControl, 0xf, 0xf, true);
+}
+
 /// True at least in the lanes where `condition` is. A branch on it needs no lane mask, which halves
 /// the cost of passing by a rare case.
 FS_DEVICE bool in_any_lane(bool condition) {
@@ -116,12 +123,12 @@ template <u32 kBit, bool kLastLaneOnly>
 FS_DEVICE u32 unpinned_from_lower_lane(u32 value) {
   constexpr int kRowRotateRight = 0x120;
   if constexpr (kBit < 4) {
-    return __builtin_amdgcn_mov_dpp(value, kRowRotateRight + (1 << kBit), 0xf, 0xf, true);
+    return move_lanes<kRowRotateRight + (1 << kBit)>(value);
   } else {
 #ifdef __GFX9__
     constexpr int kRowBroadcast = kBit == 4 ? 0x142 : 0x143;
     if constexpr (kLastLaneOnly) {
-      return __builtin_amdgcn_mov_dpp(value, kRowBroadcast, 0xf, 0xf, true);
+      return move_lanes<kRowBroadcast>(value);
     }
     return pin(__builtin_amdgcn_ds_bpermute(((thread_id() & 63) ^ (1 << kBit)) * 4, value));
 #else
@@ -142,7 +149,7 @@ FS_DEVICE u32 unpinned_from_other_half(u32 value) {
   if constexpr (kBit < 4) {
     // Two permutations of four lanes, and the mirror images of eight and of sixteen.
     constexpr int kControl = kBit == 0 ? 0xb1 : kBit == 1 ? 0x4e : kBit == 2 ? 0x141 : 0x140;
-    return __builtin_amdgcn_mov_dpp(value, kControl, 0xf, 0xf, true);
+    return move_lanes<kControl>(value);
   } else {
     return unpinned_from_lower_lane<kBit, false>(value);
   }
@@ -157,6 +164,35 @@ FS_DEVICE u32 from_other_half(u32 value) {
 template <u32 kBit>
 FS_DEVICE u32 greater_of_halves(u32 value) {
   return pin(__builtin_elementwise_max(value, unpinned_from_other_half<kBit>(value)));
+}
+
+/// The step kBit of a scan across a wave. Within 16 lanes, it gives the value of the lane 2^kBit
+/// below, or 0. Above that, the upper half of each 2^(kBit + 1) lanes gets the last value of the
+/// lower, which itself gets an arbitrary one. The caller must pin it, or what it makes of it.
+template <u32 kBit>
+FS_DEVICE u32 unpinned_from_earlier_lane(u32 value) {
+  if constexpr (kBit < 4) {
+    constexpr int kRowShiftRight = 0x110;
+    return move_lanes<kRowShiftRight + (1 << kBit)>(value);
+  } else {
+#ifdef __GFX9__
+    return unpinned_from_lower_lane<kBit, true>(value);
+#else
+    return __builtin_amdgcn_permlanex16(value, value, ~0U, ~0U, false, false);
+#endif
+  }
+}
+
+/// The value of the lane below, or 0 in a wave's first.
+FS_DEVICE u32 from_previous_lane(u32 value) {
+#ifdef __GFX9__
+  constexpr int kWaveShiftRight = 0x138;
+  return pin(move_lanes<kWaveShiftRight>(value));
+#else
+  const u32 across = pin(unpinned_from_earlier_lane<4>(value));
+  const u32 within = pin(unpinned_from_earlier_lane<0>(value));
+  return thread_id() % 32 == 16 ? across : within;
+#endif
 }
 
 /// An atomic addition in LDS. Returns what was there.

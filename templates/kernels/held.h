@@ -23,7 +23,7 @@ struct HeldRows {
                       u32 repeat) {
     group.place(geometry, lane, tile, repeat);
     if constexpr (P::kScanLevels != 0) {
-      load_in_order<false, true>(vectors, program, geometry, lane, group.origin, 0, geometry.tail);
+      load_in_order(vectors, program, geometry, lane, group.origin, 0, geometry.tail);
       load_singles_in_order(singles, program, geometry, lane, group.origin, 0);
       return group.load_rows(program, geometry);
     }

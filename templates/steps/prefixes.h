@@ -6,33 +6,24 @@
 
 namespace fs {
 
-/// The state whose words are choose(word of `a`, word of `b`).
-template <class State, class Choose>
-FS_DEVICE State with_words_of(State a, State b, Choose choose) {
+/// A choice with no branch.
+template <class State>
+FS_DEVICE State state_if(bool condition, State a, State b) {
   auto words = bit_cast<WordsOf<State>>(a);
   const auto others = bit_cast<WordsOf<State>>(b);
 #pragma unroll
-  for (u32 i = 0; i < sizeof(State) / 4; ++i) words.word[i] = choose(words.word[i], others.word[i]);
+  for (u32 i = 0; i < sizeof(State) / 4; ++i)
+    words.word[i] = choose(condition, words.word[i], others.word[i]);
   return bit_cast<State>(words);
 }
 
+/// Whether the compiler knows all its bits to be 0, which is what a lane gets from no lane.
 template <class State>
-FS_DEVICE State state_if(bool condition, State a, State b) {
-  return with_words_of(a, b, [=](u32 x, u32 y) FS_INLINE { return condition ? x : y; });
-}
-
-template <u32 kBit>
-FS_DEVICE u32 unpinned_from_earlier_lane(u32 value, u32 none) {
-  const u32 lane = thread_id() % kWaveSize;
-  if constexpr (kBit < 4)
-    return choose(lane % 16 >= 1U << kBit, from_lane(value, (lane - (1U << kBit)) % kWaveSize),
-                  none);
-  return choose((lane >> kBit & 1) != 0, from_lane(value, ((lane >> kBit << kBit) - 1) % kWaveSize),
-                none);
-}
-FS_DEVICE u32 from_previous_lane(u32 value, u32 none) {
-  const u32 lane = thread_id() % kWaveSize;
-  return choose(lane > 0, from_lane(value, (lane - 1) % kWaveSize), none);
+FS_DEVICE bool is_zero(State state) {
+  u32 bits = 0;
+#pragma unroll
+  for (const u32 word : bit_cast<WordsOf<State>>(state).word) bits |= word;
+  return FS_IS_CONSTANT(bits) && bits == 0;
 }
 
 /// The lanes of a team that lie in one wave. `Teams` has its `low_bits` and `along_bits`.
@@ -56,24 +47,28 @@ struct WaveTeam {
   FS_DEVICE void accumulate(const R& reduction, typename R::State* states) const {
     if constexpr (kBit < kWaveBits - decltype(Teams::low_bits)::kMin && kBit < Along::kMax) {
       if (kBit >= bits) return;
-      // See kIsMergedByWord.
-      constexpr bool kFuses = kAreNeighbours && Along::kMin >= 4 && kIsMergedByWord<R>;
+      constexpr bool kFuses = kAreNeighbours && kIsMergedByWord<R>;
       // All moves come first: DPP must wait two instructions for a value just computed.
       typename R::State earlier[kCount];
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        earlier[i] =
-            with_words_of(states[i], reduction.identity(), [&](u32 word, u32 none) FS_INLINE {
-              if constexpr (!kAreNeighbours) return from_place_before(word, 1U << kBit, none);
-              const u32 moved = unpinned_from_earlier_lane<kBit>(word, none);
-              if constexpr (kFuses) return moved;
-              return choose(Along::kMin >= 4 || place >= 1U << kBit, pin(moved), none);
-            });
+        earlier[i] = with_each_word(states[i], [&](u32 word) FS_INLINE {
+          if constexpr (!kAreNeighbours) return from_place_before(word, 1U << kBit);
+          const u32 moved = unpinned_from_earlier_lane<kBit>(word);
+          return kFuses ? moved : pin(moved);
+        });
       }
+      const bool has_earlier = !kAreNeighbours ? place >= 1U << kBit
+                               : kBit < 4      ? place % 16 >= 1U << kBit
+                                               : (place >> kBit & 1) != 0;
+      const bool gets_identity =
+          kAreNeighbours && Along::kMin >= 4 && kBit < 4 && is_zero(reduction.identity());
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) states[i] = reduction.combine(earlier[i], states[i]);
-#pragma unroll
-      for (int i = 0; i < (kFuses ? kCount : 0); ++i) states[i] = with_each_word(states[i], pin);
+      for (int i = 0; i < kCount; ++i) {
+        auto merged = reduction.combine(earlier[i], states[i]);
+        if constexpr (kFuses) merged = with_each_word(merged, pin);
+        states[i] = state_if(gets_identity || has_earlier, merged, states[i]);
+      }
       accumulate<kCount, kBit + 1>(reduction, states);
     }
   }
@@ -81,10 +76,10 @@ struct WaveTeam {
   /// The state of the lane before this one, or else `first`.
   template <class State>
   FS_DEVICE State of_previous(State state, State first) const {
-    return with_words_of(state, first, [&](u32 word, u32 none) FS_INLINE {
-      if constexpr (!kAreNeighbours) return from_place_before(word, 1, none);
-      return choose(kIsWave || place > 0, from_previous_lane(word, none), none);
+    const State moved = with_each_word(state, [&](u32 word) FS_INLINE {
+      return kAreNeighbours ? from_previous_lane(word) : from_place_before(word, 1);
     });
+    return state_if((kIsWave && is_zero(first)) || place > 0, moved, first);
   }
 
   template <class State>
@@ -96,9 +91,8 @@ struct WaveTeam {
   }
 
  private:
-  FS_DEVICE u32 from_place_before(u32 word, u32 distance, u32 none) const {
-    const u32 lane = (thread_id() - (distance << low_bits)) % kWaveSize;
-    return choose(place >= distance, from_lane(word, lane), none);
+  FS_DEVICE u32 from_place_before(u32 word, u32 distance) const {
+    return from_lane(word, (thread_id() - (distance << low_bits)) % kWaveSize);
   }
 };
 

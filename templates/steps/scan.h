@@ -26,14 +26,11 @@ class BatchScan {
   /// `totals` gets the batch's own. The totals of singles are only in a team's first wave.
   FS_DEVICE void run(const Lane<G>& lane, const typename P::Row* rows, B& batch, const State* start,
                      State* totals) {
-    scan_runs(rows, batch);
     State before[kAllRuns];
     State own[kAllRuns];
-#pragma unroll
-    for (int run = 0; run < kAllRuns; ++run) {
-      before[run] = scan_.identity();
-      own[run] = running_[run][kLength - 1];
-    }
+    set_to_identity(scan_, before);
+    set_to_identity(scan_, own);
+    scan_runs(rows, batch, own);
     if constexpr (kHasTeams) find_prefixes_in_wave<kAllRuns>(scan_, geometry_, own, before);
 #pragma unroll
     for (int run = 0; run < kAllRuns; ++run) {
@@ -59,8 +56,8 @@ class BatchScan {
       if (start != nullptr || kCrossesWaves) {
         before[run] = kHasTeams ? scan_.combine(earlier, before[run]) : earlier;
       }
-      keep_run(batch, run, before[run], start == nullptr && !kHasTeams);
     }
+    keep_runs(batch, before, start == nullptr && !kHasTeams);
   }
 
  private:
@@ -72,41 +69,54 @@ class BatchScan {
   static constexpr bool kCrossesWaves =
       kHasTeams && G::kMaxTeamEnd > kWaveBits&& kSteps == G::kDepth;
 
-  // Where element i of a run is.
-  static FS_DEVICE int piece_of(int run, int i) { return run / G::kColumns + i / kSteps; }
-  static FS_DEVICE int step_of(int i) {
-    return P::kReverses ? kSteps - 1 - i % kSteps : i % kSteps;
+  struct Location {
+    int run;
+    int place;  ///< In the run.
+    int step;   ///< In the piece.
+    int column;
+  };
+
+  /// Of the element that the scan meets as number `i` of a piece.
+  static FS_DEVICE Location locate(int piece, int i) {
+    const int turn = i / G::kColumns;
+    const int column = i % G::kColumns;
+    return {kLoneLanes<G> ? column : piece, kLoneLanes<G> ? piece * kSteps + turn : turn,
+            P::kReverses ? kSteps - 1 - turn : turn, column};
   }
 
-  FS_DEVICE void scan_runs(const typename P::Row* rows, B& batch) {
+  /// A run's absent pieces are its last ones.
+  FS_DEVICE void scan_runs(const typename P::Row* rows, B& batch, State* totals) {
 #pragma unroll
-    for (int run = 0; run < kAllRuns; ++run) {
+    for (int number = 0; number < B::At::kCount; ++number) {
+      auto& piece = batch.pieces[number];
+      if (!piece.present) continue;
 #pragma unroll
-      for (int first = 0; first < kLength; first += kSteps) {
-        auto& piece = batch.pieces[piece_of(run, first)];
-        State* running = running_[run];
-        const State earlier = first == 0 ? scan_.identity() : running[first - 1];
-#pragma unroll
-        for (int i = first; i < first + kSteps; ++i) running[i] = earlier;
-        if (!piece.present) continue;
-#pragma unroll
-        for (int i = first; i < first + kSteps; ++i) {
-          const State one = scan_.lift(piece.template element<kLevel>(
-              scan_, geometry_, rows, run % G::kColumns, step_of(i)));
-          running[i] = i == 0 ? one : scan_.combine(running[i - 1], one);
-        }
+      for (int i = 0; i < kSteps * G::kColumns; ++i) {
+        const auto [run, place, step, column] = locate(number, i);
+        const State one =
+            scan_.lift(piece.template element<kLevel>(scan_, geometry_, rows, column, step));
+        running_[run][place] = totals[run] = place == 0 ? one : scan_.combine(totals[run], one);
       }
     }
   }
 
-  FS_DEVICE void keep_run(B& batch, int run, State start, bool is_first) const {
-    State before = start;
+  /// `starts` has the state before each run.
+  FS_DEVICE void keep_runs(B& batch, const State* starts, bool are_first) const {
+    State before[kAllRuns];
 #pragma unroll
-    for (int i = 0; i < kLength; ++i) {
-      const State through = is_first ? running_[run][i] : scan_.combine(start, running_[run][i]);
-      auto& piece = batch.pieces[piece_of(run, i)];
-      scan_.keep(before, through, piece.held[step_of(i) * G::kColumns + run % G::kColumns]);
-      before = through;
+    for (int run = 0; run < kAllRuns; ++run) before[run] = starts[run];
+#pragma unroll
+    for (int number = 0; number < B::At::kCount; ++number) {
+      auto& piece = batch.pieces[number];
+      if (!piece.present) continue;
+#pragma unroll
+      for (int i = 0; i < kSteps * G::kColumns; ++i) {
+        const auto [run, place, step, column] = locate(number, i);
+        const State own = running_[run][place];
+        const State through = are_first ? own : scan_.combine(starts[run], own);
+        scan_.keep(before[run], through, piece.held[step * G::kColumns + column]);
+        before[run] = through;
+      }
     }
   }
 
@@ -139,17 +149,17 @@ FS_DEVICE void gather_earlier_parts(const Scan& scan, const G& geometry, const L
     typename Scan::State loaded[kLoads][G::kColumns];
     const u32 first = lane.along * share + done;
 #pragma unroll
-    for (u32 i = 0; i < kLoads * G::kColumns; ++i) {
-      const u32 part = min(first + i / G::kColumns, number - 1);
-      loaded[i / G::kColumns][i % G::kColumns] =
-          *partial_slot<Scan>(geometry, row + i % G::kColumns, part);
+    for (u32 load = 0; load < kLoads; ++load) {
+      set_to_identity(scan, loaded[load]);
+      if (done + load >= share || first + load >= number) continue;
+#pragma unroll
+      for (int i = 0; i < G::kColumns; ++i)
+        loaded[load][i] = *partial_slot<Scan>(geometry, row + i, first + load);
     }
 #pragma unroll
     for (u32 i = 0; i < kLoads * G::kColumns; ++i) {
-      const u32 load = i / G::kColumns;
       auto& total = chains.recent[i % G::kColumns];
-      total = state_if(done + load < share && first + load < number,
-                       scan.combine(total, loaded[load][i % G::kColumns]), total);
+      total = scan.combine(total, loaded[i / G::kColumns][i % G::kColumns]);
     }
     chains.count_batch(scan);
   }

@@ -19,8 +19,7 @@ constexpr bool kLoneLanes =
 
 /// Loads the kLoads pieces of a lane that lie `spacing` apart, at `first` past position `start`.
 /// Only `remaining` positions follow that one.
-template <bool kStreams = false, bool kChooses = false, class P, class G, Edge kEdge, int kLoads,
-          int kSteps>
+template <class P, class G, Edge kEdge, int kLoads, int kSteps>
 FS_DEVICE void load_pieces(Batch<P, G, kEdge, kLoads, 1, kSteps>& batch, const P& program,
                            const G& geometry, const typename P::Place& origin,
                            typename G::Position start, u32 first, u32 spacing, u32 remaining) {
@@ -31,7 +30,7 @@ FS_DEVICE void load_pieces(Batch<P, G, kEdge, kLoads, 1, kSteps>& batch, const P
   const i64 base = P::kReverses ? length - start - span : start;
   const u32 own = P::kReverses ? span - kSteps - first : first;
   const i64 distance = P::kReverses ? -i64{spacing} : spacing;
-  batch.template load<kStreams, kChooses>(program, geometry, [&](int i) FS_INLINE {
+  batch.template load<false, kSteps == G::kDepth>(program, geometry, [&](int i) FS_INLINE {
     if constexpr (G::kOneRun) {
       const auto step = geometry.walk_step();
       return origin.moved(step, base).moved(step, own).moved(step, distance * i);
@@ -41,14 +40,14 @@ FS_DEVICE void load_pieces(Batch<P, G, kEdge, kLoads, 1, kSteps>& batch, const P
   });
 }
 
-template <bool kStreams = false, bool kChooses = false, class P, class G, Edge kEdge, int kLoads>
+template <class P, class G, Edge kEdge, int kLoads>
 FS_DEVICE void load_in_order(Batch<P, G, kEdge, kLoads>& batch, const P& program, const G& geometry,
                              const Lane<G>& lane, const typename P::Place& origin,
                              typename G::Position start, u32 remaining) {
   const u32 bits = kLoneLanes<G> ? 0 : min<u32>(geometry.along_bits, kWaveBits);
   const u32 slot = ((lane.along >> bits) * kLoads << bits) + (lane.along & ((1U << bits) - 1));
-  load_pieces<kStreams, kChooses>(batch, program, geometry, origin, start, slot * G::kDepth,
-                                  G::kDepth << bits, remaining);
+  load_pieces(batch, program, geometry, origin, start, slot * G::kDepth, G::kDepth << bits,
+              remaining);
 }
 
 /// Those from number `skipped` on. They are fewer than a wave has lanes.
@@ -83,16 +82,14 @@ FS_DEVICE void walk_in_order(const P& program, const G& geometry, const Lane<G>&
     }
   }
   if constexpr (G::kWholeBatches) {
-    choose_caching(geometry, [&]<bool kStreams>() FS_INLINE {
 #pragma unroll 1
-      for (Position number = first; number < end; ++number) {
-        Batch<P, G, Edge::kNone, G::kLoads> batch;
-        load_in_order<kStreams>(batch, program, geometry, lane, origin, number * span, 0);
-        issue_loads();
-        visitor.visit(batch);
-        visitor.end_batch();
-      }
-    });
+    for (Position number = first; number < end; ++number) {
+      Batch<P, G, Edge::kNone, G::kLoads> batch;
+      load_in_order(batch, program, geometry, lane, origin, number * span, 0);
+      issue_loads();
+      visitor.visit(batch);
+      visitor.end_batch();
+    }
   }
   if (!takes_rest) return;
   // Cleared, or LLVM keeps an absent piece's old values in registers through every outer loop.

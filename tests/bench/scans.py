@@ -18,6 +18,7 @@ from report import Goal, goal_table, table
 from simulated import Array, Call, Device, Run, launch_ours, launch_peer
 
 STORAGE = {"f32": "f4", "f16": "f2"}
+COLUMN_TILES = ((256, 16), (128, 32), (16, 256), (4, 256))
 TOLERANCES = {"f32": 1e-4, "f16": 1e-3}
 
 
@@ -73,7 +74,7 @@ def triton_trials(case: Case, target: str) -> Iterator[Trial]:
     pointer = "*" + TRITON_TYPES[case.dtype]
     sizes = {"n": case.shape[case.axis], "width": case.shape[1]}
     if case.kind == "columns":
-        tiles = [{"BLOCK": rows, "STRIP": strip} for rows in (16, 128) for strip in (32, 256)]
+        tiles = [{"BLOCK": rows, "STRIP": strip} for rows, strip in COLUMN_TILES]
     else:
         tiles = [{"BLOCK": 1 << (case.shape[1] - 1).bit_length()}]
     for tile in tiles:
@@ -139,13 +140,16 @@ def modelled_ns(run: Run) -> int:
 def measure(
     case: Case, target: str, fatbin: Path, codes: Mapping[Trial, Any], peers: Sequence[Peer]
 ) -> Result:
-    """Triton's best is its quickest by the time model. rocPRIM has no scan down columns."""
+    """Triton's best is its quickest by the time model. rocPRIM has no scan down columns, and that
+    of one long row needs global atomics, which the simulator lacks.
+    """
     bench = Bench(case, target)
     ours = bench.run_ours(fatbin)
     loads = bench.device.bytes_loaded_from(bench.x) / case.bytes
     tritons = [bench.run_triton(trial, code) for trial, code in codes.items()]
     triton = min(tritons, key=lambda run: (modelled_ns(run), run.instructions), default=None)
-    rocprim = bench.run_rocprim(peers[-1]) if peers and case.kind == "rows" else None
+    has_rocprim = peers and case.kind == "rows" and not case.is_long
+    rocprim = bench.run_rocprim(peers[-1]) if has_rocprim else None
     return Result(case, target, ours, loads, triton, rocprim)
 
 

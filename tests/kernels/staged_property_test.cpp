@@ -190,6 +190,8 @@ TEST(StagedProperty, SoDoKernelsWithATopK) { try_kernels(draw_top_k_spec); }
 
 TEST(StagedProperty, SoDoKernelsThatSelect) { try_kernels(draw_selection_spec); }
 
+TEST(StagedProperty, SoDoKernelsWithScans) { try_kernels(draw_scan_spec); }
+
 TEST(StagedProperty, SoDoKernelsWithOwnAxesAndSubscripts) { try_kernels(draw_spatial_spec); }
 
 /// Planning is quick beside compiling, so this sees many more specs.
@@ -199,8 +201,8 @@ TEST(StagedProperty, EveryLaunchThatIsAllowedHasAVariant) {
   const int64_t kernels = 20 * setting("FOLDSMITH_TEST_KERNELS", 8);
   int decided = 0;
   for (int64_t seed = first; seed < first + kernels; ++seed) {
-    for (const DrawSpec draw_spec : {draw_staged_spec, draw_segmented_spec, draw_top_k_spec,
-                                     draw_selection_spec, draw_spatial_spec}) {
+    for (const DrawSpec draw_spec : {draw_staged_spec, draw_segmented_spec, draw_scan_spec,
+                                     draw_top_k_spec, draw_selection_spec, draw_spatial_spec}) {
       Random random(mix(seed, 1));
       const std::string spec = draw_spec(random);
       const Kernel kernel = parse_spec(spec, "drawn.toml").kernels.at(0);

@@ -8,7 +8,6 @@
 #include <limits>
 
 #include <rocprim/device/device_reduce.hpp>
-#include <rocprim/device/device_scan.hpp>
 #include <rocprim/device/device_segmented_reduce.hpp>
 #include <rocprim/device/device_segmented_scan.hpp>
 #include <rocprim/iterator/counting_iterator.hpp>
@@ -143,20 +142,17 @@ int var(const void* input, void* output, size_t rows, size_t length, Rest... res
   return reduce_rows(moments, output, rows, length, Moments{}, Merge(), rest...);
 }
 
-/// Writes every element's running sum, which it keeps in f32.
+/// Writes every element's running sum, which it keeps in f32. A workgroup takes each row.
 template <typename Element>
 int cumsum(const void* input, void* output, size_t rows, size_t length, void* temporary,
            size_t* temporary_bytes) {
   const auto values =
       rocprim::make_transform_iterator(static_cast<const Element*>(input), Widen<float>());
   auto* sums = static_cast<Element*>(output);
-  const rocprim::plus<float> add;
-  if (rows == 1)
-    return rocprim::inclusive_scan(temporary, *temporary_bytes, values, sums, length, add);
   const auto starts = rocprim::make_transform_iterator(rocprim::make_counting_iterator(0U),
                                                        RowStart{static_cast<unsigned>(length)});
   return rocprim::segmented_inclusive_scan(temporary, *temporary_bytes, values, sums, rows, starts,
-                                           starts + 1, add);
+                                           starts + 1, rocprim::plus<float>());
 }
 
 }  // namespace

@@ -302,6 +302,12 @@ class Splitter {
       node.stage = terms::kItself;
       return node;
     });
+    // Even where its op reduces no axis, a scan has a value for each element.
+    const auto varies = [&](int read) {
+      return result_.phases[phase].kernel.stages[read].is_per_element();
+    };
+    if (!stage.has_op() && std::ranges::any_of(stage.reads(), varies))
+      stage.kind = StageKind::kPerElement;
     if (!stage.has_op() || kernel_.domain_of(stage).axes == reduced)
       stage.own.reset();
     else

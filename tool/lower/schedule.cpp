@@ -139,8 +139,10 @@ int element_bytes(const Schedule& schedule, const std::vector<uint32_t>& of_inpu
         bytes += std::max(size_of(kernel.stages[i].finish.type), 4);
       }
     }
-    for (const Workload& scans : schedule.scans) bytes += scans.state_bytes;
-    most = std::max(most, bytes);
+    int states = 0;
+    for (const Workload& scans : schedule.scans) states += scans.state_bytes;
+    // A running state takes the register of what it was made from.
+    most = std::max({most, bytes + states - (states > 0 ? 4 : 0), states});
   }
   return most;
 }

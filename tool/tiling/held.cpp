@@ -51,6 +51,11 @@ class PassPlanner {
     return planner_.demands.space.window <= depth << planner_.wave_bits;
   }
 
+  /// In order, every piece pays for the steps across lanes, whether it is there or not.
+  int most_bits_at_launch() const {
+    return kMostBitsAtLaunch - (planner_.work.is_in_order ? 1 : 0);
+  }
+
   /// How many vectors a lane holds; 0 if not even one fits.
   int loads_for(const Tiling& tiling, Memory memory) const {
     if (!portable_) return planner_.budget.loads_to_hold(tiling, memory, is_lean_);
@@ -166,7 +171,7 @@ class PassPlanner {
       add_teams(kLargestBlockBits, kLargestBlockBits, true);
       return add_teams(kLargestBlockBits - 1, kLargestBlockBits - 1);
     }
-    int bits = has_fixed_teams ? std::max(kMostBitsAtLaunch, window_bits_) : base;
+    int bits = has_fixed_teams ? std::max(most_bits_at_launch(), window_bits_) : base;
     add_teams(base, bits);
     // One function serves the largest sizes, if their fewer registers cost it nothing.
     const auto holds_as_much = [&](Memory memory) {
@@ -189,6 +194,8 @@ class PassPlanner {
     Tiling tiling = cover_.tiling;
     tiling.block_bits = block_bits;
     tiling.loads = loads_for(tiling, Memory::kHoldsInputs);
+    if (planner_.work.is_in_order && team_bits == most_bits_at_launch())
+      tiling.loads = std::min(tiling.loads, 4);
     const int line_bits =
         static_cast<int>(min(ceil_log2(cover_.neighbours()), kLineLaneBits).max());
     const int most_bits = block_bits - line_bits;
@@ -210,7 +217,11 @@ class PassPlanner {
     const bool may_spread = is_first && !portable_ && !is_lean_;
     const Formula is_few = leaves_units_idle(tiling.along_bits);
     const Formula spread =
-        by_columns_ ? widest : max(min(widest, planner_.wave_bits), tiling.along_bits);
+        by_columns_
+            ? widest
+            : max(min(widest, planner_.work.is_in_order ? std::min(team_bits, planner_.wave_bits)
+                                                        : planner_.wave_bits),
+                  tiling.along_bits);
     if (may_spread && !length.is_constant()) {
       tiling.along_bits = select(is_few, spread, tiling.along_bits);
     } else if (may_spread && tiling.along_bits.max() < spread.min() &&

@@ -64,6 +64,13 @@ Split split_of(const Planner& planner, const Function& function, bool always) {
   Split split;
   split.outer_parts = min(wanted, batches.outer);
   split.walk_parts = min(divide_up(wanted, split.outer_parts), batches.along_walk);
+  if (planner.work.is_in_order) {
+    // Each part takes the same number of neighbouring batches, so further ones would have none.
+    split.walk_parts =
+        divide_up(batches.along_walk,
+                  divide_up(batches.along_walk, split.walk_parts).within(1, kUnbounded))
+            .within(1, kMaxGridYZ);
+  }
   if (!split.outer_parts.is(1)) {
     split.walk_parts = min(split.walk_parts, max(kMaxGridYZ / split.outer_parts, 1));
   }

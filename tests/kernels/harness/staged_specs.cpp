@@ -25,6 +25,7 @@ struct Style {
   int stages;
   bool has_segments = false;
   int rankings = 0;
+  bool has_scans = false;
   bool selects = false;
 };
 
@@ -196,6 +197,9 @@ class StagedDrawer {
 
   std::string draw_leaf(bool per_element) {
     if (random_.one_in(12)) return draw_position(per_element);
+    if (style_.has_scans && random_.one_in(12)) {
+      return fmt::format("random({}, {})", draw_position(false), draw_position(per_element));
+    }
     if (per_element && !element_values_.empty() && !random_.one_in(3))
       return pick_recent(element_values_);
     return row_values_.empty() || random_.one_in(8) ? pick({"2", "-3", "0.75"})
@@ -271,13 +275,23 @@ class StagedDrawer {
     return random_.one_in(3) ? fmt::format(", where = '{}'", draw_condition()) : "";
   }
 
-  void draw_fold() {
+  void draw_fold(bool scans = false) {
     const Op op = random_.one_in(2)
                       ? draw_fold_op(random_)
                       : random_.pick(std::array{Op::kSum, Op::kMean, Op::kMax, Op::kAbsMax});
     const std::string map = draw_expression(true, random_.between(0, 1));
-    std::string keys = fmt::format("op = '{}'{}", name_of(op), draw_where());
-    if (op == Op::kCustom) {
+    std::string keys = fmt::format("{} = '{}'{}", scans ? "scan" : "op", name_of(op), draw_where());
+    if (scans && random_.one_in(3)) keys += ", exclusive = true";
+    if (scans && random_.one_in(3)) keys += ", reverse = true";
+    if (op == Op::kCustom && scans) {
+      // Neither field is commutative, and the first is exact.
+      keys += fmt::format(
+          ", finish = 'acc.{}', state.hash = {{ dtype = 'u32', identity = '0', map = 'i32({})', "
+          "combine = 'a.hash * b.gain + b.hash' }}, state.gain = {{ dtype = 'u32', identity = '1', "
+          "map = '31', combine = 'a.gain * b.gain' }}, state.last = {{ dtype = 'f32', identity = "
+          "'0', map = '{}', combine = 'b.last != 0 ? b.last : a.last' }}",
+          pick({"hash", "last"}), map, map);
+    } else if (op == Op::kCustom) {
       keys += fmt::format(
           ", finish = 'acc.top + acc.n', state.n = {{ dtype = 'i32', identity = '0', map = '1', "
           "combine = 'a.n + b.n' }}, state.top = {{ dtype = 'f32', identity = '-inf', map = '{}', "
@@ -289,10 +303,10 @@ class StagedDrawer {
       if (random_.one_in(3)) {
         std::string form = draw_operation();
         form.replace(form.find('@'), 1, "acc");
-        keys += fmt::format(", finish = '{}'", fill_form(form, [&] { return draw_leaf(false); }));
+        keys += fmt::format(", finish = '{}'", fill_form(form, [&] { return draw_leaf(scans); }));
       }
     }
-    add_stage(keys, false);
+    add_stage(keys, scans);
   }
 
   /// A maximum, a sum of exponentials and a use of both, at times a little unlike a softmax.
@@ -383,6 +397,7 @@ class StagedDrawer {
     const bool is_last = std::ssize(stages_) + 1 == style_.stages;
     if (style_.selects && random_.one_in(members_.empty() ? 5 : 20)) return draw_read_top_k();
     if (style_.selects && random_.one_in(3) != members_.empty()) return draw_in_top();
+    if (style_.has_scans && random_.one_in(2)) return draw_fold(/*scans=*/true);
     if (!style_.portable && !is_last && random_.one_in(8)) return draw_softmax();
     if (random_.one_in(4) != is_last) {
       add_stage(fmt::format("each = '{}'", draw_expression(true, random_.between(1, 2))), true);
@@ -468,6 +483,21 @@ std::string draw_segmented_spec(Random& random) {
                     .stages = static_cast<int>(random.between(1, 4)),
                     .has_segments = true};
   return draw_valid_spec([&] { return StagedDrawer(random, style).draw(); });
+}
+
+std::string draw_scan_spec(Random& random) {
+  const bool has_segments = random.one_in(4);
+  const Style style{.portable = !has_segments && random.one_in(8),
+                    .has_named_extents = !random.one_in(3),
+                    .is_wild = random.one_in(3),
+                    .stages = static_cast<int>(random.between(1, 4)),
+                    .has_segments = has_segments,
+                    .rankings = random.one_in(10) ? 1 : 0,
+                    .has_scans = true};
+  for (;;) {
+    std::string text = draw_valid_spec([&] { return StagedDrawer(random, style).draw(); });
+    if (text.find("scan = ") != std::string::npos) return text;
+  }
 }
 
 std::string draw_top_k_spec(Random& random) {

@@ -15,6 +15,9 @@ std::string draw_segmented_spec(Random& random);
 /// The same, at times with `segments`, and with top-k outputs, after any other stages.
 std::string draw_top_k_spec(Random& random);
 
+/// The same with one scan or more, at times in segments or beside a top-k.
+std::string draw_scan_spec(Random& random);
+
 /// The same, with in_top outputs and top-k outputs that other stages read.
 std::string draw_selection_spec(Random& random);
 

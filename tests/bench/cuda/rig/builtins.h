@@ -90,6 +90,17 @@ FS_DEVICE T add_to_shared(T* address, T value) {
 }
 FS_DEVICE void cap_in_shared(u64* address, u64 most) { atomicMin(address, most); }
 
+template <u32 kBit>
+FS_DEVICE u32 unpinned_from_earlier_lane(u32 value) {
+  const u32 lane = threadIdx.x % 32;
+  const u32 moved = __shfl_sync(__activemask(), value, kBit < 4 ? lane - (1U << kBit) : 15);
+  return kBit == 4 || lane % 16 >= 1U << kBit ? moved : 0;
+}
+FS_DEVICE u32 from_previous_lane(u32 value) {
+  const u32 moved = __shfl_up_sync(__activemask(), value, 1);
+  return threadIdx.x % 32 > 0 ? moved : 0;
+}
+
 FS_DEVICE u32 from_lane(u32 value, u32 lane) { return __shfl_sync(0xffffffffU, value, lane); }
 FS_DEVICE u32 from_last_lane(u32 value) { return from_lane(value, 31); }
 

@@ -98,9 +98,17 @@ int foldsmith_sim_set_bounds(void* pointer, size_t bytes) {
 }
 
 int foldsmith_sim_allow_conflicts(void* pointer) {
-  return use_memory(__func__, pointer, 1, [&](Memory& memory) {
-    memory.allocation_at(address_of(pointer))->allows_conflicts = true;
-  });
+  const auto allow = [pointer](Memory& memory) {
+    if (Allocation* own = memory.allocation_at(address_of(pointer))) own->allows_conflicts = true;
+  };
+  return static_cast<int>(call(__func__, [&](Runtime& runtime) {
+    require(runtime.buffer_at(address_of(pointer)) != runtime.buffers.end(), Status::kInvalidValue,
+            "no device can reach this memory");
+    // Host memory is mapped on every device.
+    for (const std::shared_ptr<Device>& device : runtime.devices()) {
+      runtime.ready.push_back({[&allow, device] { device->with_memory(allow); }});
+    }
+  }));
 }
 
 }  // extern "C"

@@ -161,11 +161,11 @@ FS_DEVICE void gather_earlier_parts(const Scan& scan, const G& geometry, const L
       auto& total = chains.recent[i % G::kColumns];
       total = scan.combine(total, loaded[i / G::kColumns][i % G::kColumns]);
     }
-    chains.count_batch(scan);
+    if (G::kChainsParts && (done + kLoads) % kPartChain == 0) chains.end_chain(scan);
   }
-  const auto* totals = chains.totals(scan);
+  chains.end_chain(scan);
 #pragma unroll
-  for (int i = 0; i < G::kColumns; ++i) states[i] = totals[i];
+  for (int i = 0; i < G::kColumns; ++i) states[i] = chains.earlier[i];
   share_in_team<G::kColumns>(scan, geometry, lane, states);
   if constexpr (!G::kRepeatsTeams) barrier();  // The scan posts to the same LDS.
 }

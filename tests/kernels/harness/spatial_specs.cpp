@@ -170,12 +170,14 @@ class SpatialDrawer {
       if (has_segments_ && random_.one_in(3)) axes.insert(1, "'segments', ");
       keys += fmt::format("axes = {}, ", axes);
     }
-    const AxisSet kept = along & ~reduced;
+    const bool scans = random_.one_in(5);
+    const AxisSet kept = scans ? along : along & ~reduced;
+    if (scans) keys += pick({"", "", "exclusive = true, ", "reverse = true, "});
     std::string op = pick({"sum", "mean", "max", "absmax", "argmax", "rms", "custom"});
     // Each of these has its own way to merge the columns of a segment.
     if (has_segments_ && random_.one_in(3)) op = pick({"var", "std", "center", "norm1", "norm2"});
     const std::string map = draw_expression(along);
-    keys += fmt::format("op = '{}', ", op);
+    keys += fmt::format("{} = '{}', ", scans ? "scan" : "op", op);
     keys += op != "custom" ? fmt::format("map = '{}'", map)
                            : fmt::format(
                                  "state.top = {{ dtype = 'f32', identity = '-inf', map = '{}', "

@@ -68,6 +68,11 @@ int64_t depth_of_segments(const Launched& launch) {
                              gathering_depth(launch.function(1), up(extent, chunk), block_bits));
 }
 
+/// A scan chains the totals of its waves, and merges four more times on the way back to an element.
+int64_t further_depth_of_scan(const Launched& launch) {
+  return launch.first().tiles.block / launch.target.wave_size + 4;
+}
+
 struct Kind {
   const char* name;
   const char* keys;
@@ -89,7 +94,9 @@ TEST_P(MergeDepth, StaysWithinWhatTheErrorBoundsAssume) {
         for (const int64_t b : {1, 7, 5000}) {
           for (int64_t c = 1; c <= kMostBoundedElements / a / b; c = c * 8 + (b == 7 ? 3 : 0)) {
             launch.dims = {a, b, c};
-            const int64_t depth = has_segments ? depth_of_segments(launch) : depth_of_rows(launch);
+            const int64_t depth =
+                (has_segments ? depth_of_segments(launch) : depth_of_rows(launch)) +
+                (kernel.stages[0].scans() ? further_depth_of_scan(launch) : 0);
             ASSERT_LE(depth, kMaxMergeDepth) << launch.variant().name << " along " << axes << " of "
                                              << a << ", " << b << ", " << c << ", tuning " << i / 2;
             deepest = std::max(deepest, depth);
@@ -107,6 +114,8 @@ INSTANTIATE_TEST_SUITE_P(
                     Kind{"TwoPasses", "outputs.s={op='sum'}\noutputs.y={each='x / s'}"},
                     Kind{"TwoLevels", "outputs.m={op='mean'}\noutputs.v={op='norm1',map='x - m'}"},
                     Kind{"TopK", "outputs.s={op='sum'}\noutputs.t={op='topk',k=1,map='x / s'}"},
+                    Kind{"Scan", "scan='sum'"},
+                    Kind{"ScanInSegments", "scan='sum'\nsegments={offsets='i64',count=3}"},
                     Kind{"Segments", "op='sum'\nsegments={offsets='i64',count=3}"},
                     Kind{"TopKInSegments",
                          "segments={offsets='i64',count=3}\noutputs.s={op='sum'}\n"

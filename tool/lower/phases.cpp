@@ -249,6 +249,17 @@ class Splitter {
     return {kAt, rank.type, std::move(rank.operands), slot};
   }
 
+  /// An element that is in no segment has had no value stored, and reads 0.
+  Expr read_earlier_phase(int phase, const Expr& reference) {
+    Expr value = read_scratch(phase, scratch_of(reference));
+    if (spans_[phase] != Span::kAllElements || !kernel_.stages[reference.stage].is_per_element() ||
+        spans_[assignment_.phase_of[reference.stage]] != Span::kOneSegment) {
+      return value;
+    }
+    return terms::choice(terms::test(kLess, segment_in(phase), terms::whole(0)),
+                         {.type = value.type}, value);
+  }
+
   Expr node_in(int phase, Expr node) {
     if (node.kind == kSegment) return segment_in(phase);
     if (node.kind == kRank) return look_up_rank(phase, std::move(node));
@@ -256,7 +267,7 @@ class Splitter {
       node.slot = input_in(phase, {Home::Kind::kInput, static_cast<size_t>(node.slot)});
     } else if (is_reference(node)) {
       if (kernel_.stages[node.stage].has_op() && assignment_.phase_of[node.stage] != phase) {
-        return read_scratch(phase, scratch_of(node));
+        return read_earlier_phase(phase, node);
       }
       node.stage = stage_in(phase, node.stage);
     }

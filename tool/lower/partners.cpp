@@ -81,8 +81,8 @@ class AxisJoiner {
         return call(kShiftRight, coordinate(last_), whole(std::countr_zero<uint64_t>(inner.fixed)));
       });
     }
-    for (size_t i = 0; i < kernel_.stages.size(); ++i) {
-      if (kernel_.stages[i].is_stored() && !join_output(kernel_.stages[i])) return std::nullopt;
+    for (Stage& stage : kernel_.stages) {
+      if (stage.is_stored() && !join_output(stage)) return std::nullopt;
     }
     kernel_.shape[last_].fixed *= std::exchange(kernel_.shape[last_ - 1].fixed, 1);
     return std::move(kernel_);

@@ -10,10 +10,13 @@ namespace fs {
 struct Address {
   u64 offset = 0;
   bool is_inside = true;
+  bool is_absent = false;  ///< The array was left out, so all its elements have `default_bits`.
+  u64 default_bits = 0;
 
   FS_DEVICE Address moved(i64 subscript, i64 extent, i64 stride) const {
     const bool fits = static_cast<u64>(subscript) < static_cast<u64>(extent);
-    return {offset + static_cast<u64>(subscript) * static_cast<u64>(stride), is_inside && fits};
+    return {offset + static_cast<u64>(subscript) * static_cast<u64>(stride), is_inside && fits,
+            is_absent, default_bits};
   }
 
   template <class T>
@@ -34,9 +37,18 @@ FS_DEVICE T missing() {
   }
 }
 
+/// What lies at an address that is not in memory.
+template <class T>
+FS_DEVICE T unread(Address address) {
+  if (!address.is_absent || !address.is_inside) return missing<T>();
+  T value;
+  __builtin_memcpy(&value, &address.default_bits, sizeof(T));
+  return value;
+}
+
 template <class T>
 FS_DEVICE T fetch(const T* first, Address address) {
-  return address.is_inside ? *address.from(first) : missing<T>();
+  return address.is_inside && !address.is_absent ? *address.from(first) : unread<T>(address);
 }
 
 template <class T>
@@ -66,14 +78,14 @@ FS_DEVICE void gather(Vector<T, kColumns, kDepth, kContiguous, kNontemporal>& ve
 #pragma unroll
   for (int i = 0; i < kCount; ++i) addresses[i] = address_of(i % kColumns, i / kColumns);
   const bool is_one = are_one(addresses);
-  if (is_one && addresses[0].is_inside) {
+  if (is_one && addresses[0].is_inside && !addresses[0].is_absent) {
     return vector.load(addresses[0].from(first), column_stride, depth_stride);
   }
   T elements[kCount];
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const T* own = first + i % kColumns * column_stride + i / kColumns * depth_stride;
-    elements[i] = is_one ? missing<T>() : fetch(own, addresses[i]);
+    elements[i] = is_one ? unread<T>(addresses[0]) : fetch(own, addresses[i]);
   }
   vector.assign(elements);
 }

@@ -26,9 +26,12 @@ std::string address_function(size_t access, const Operand& array, const Kernel& 
                        extra == 0 ? "" : fmt::format(" + {}", extra),
                        product_text(stride_at(array, own[i], kernel)));
   };
-  return fmt::format("  FS_DEVICE Address address{}({}) const {{ return Address(){}; }}\n", access,
+  const std::string start =
+      array.default_bits ? fmt::format("0, true, !in{}, {:#x}", access, *array.default_bits) : "";
+  return fmt::format("  FS_DEVICE Address address{}({}) const {{ return Address{{{}}}{}; }}\n",
+                     access,
                      join(own.size(), ", ", [](size_t i) { return fmt::format("i64 at{}", i); }),
-                     join(own.size(), "", move));
+                     start, join(own.size(), "", move));
 }
 
 }  // namespace

@@ -49,12 +49,9 @@ std::optional<uint64_t> read_default(const std::optional<Node>& node, DType type
 }  // namespace
 
 void set_defaults(const KernelDraft& draft, Kernel& kernel, Diagnostics& diagnostics) {
-  for (int i = 0; i < std::ssize(draft.inputs); ++i) {
+  for (size_t i = 0; i < draft.inputs.size(); ++i) {
     Operand& input = kernel.inputs[i];
     input.default_bits = read_default(draft.inputs[i].default_value, input.dtype, diagnostics);
-    if (input.default_bits && (input.has_own_axes() || kernel.reads(ExprKind::kAt, i))) {
-      diagnostics.error(draft.inputs[i].at, "an input that subscripts read cannot have a default");
-    }
   }
   for (size_t i = 0; i < draft.scalars.size(); ++i) {
     Scalar& scalar = kernel.scalars[i];

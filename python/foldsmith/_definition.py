@@ -9,7 +9,10 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-_KERNEL_KEYS = {"shape", "axes", "determinism", "dims", "inputs", "scalars", "segments", "outputs"}
+_KERNEL_KEYS = {
+    *("shape", "axes", "determinism", "dims", "inputs", "scalars", "segments", "outputs"),
+    "gradient",
+}
 _INPUT_KEYS = {"dtype", "along", "shape", "layout", "strides", "default"}
 _EXPRESSION_KEYS = {"map", "finish", "each", "where", "by", "reach", "eps"}
 _OUTPUT_KEYS = _EXPRESSION_KEYS | {

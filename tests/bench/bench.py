@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import beside_triton
 import fusion
+import gradients
 import layer
 import scans
 import segments
@@ -39,6 +40,7 @@ SIMULATED = {
     "layer": layer.run,
     "top-k": top_k.run,
     "selection": selection.run,
+    "gradients": gradients.run,
     "fusion": fusion.run,
     "segments": segments.run,
     "scans": scans.run,

@@ -65,11 +65,11 @@ def recipe_text(recipe: str) -> str:
 
 
 def is_plain(keys: Any) -> bool:
-    """Whether it has one set of axes, and no subscripts or scans."""
+    """Whether it has one set of axes, and no subscripts, scans or `gradient`."""
     outputs = keys.get("outputs", {"out": keys}).values()
     texts = [value for output in outputs for value in output.values() if isinstance(value, str)]
     has_own_axes = any(output.keys() & {"axes", "along", "at", "scan"} for output in outputs)
-    return not has_own_axes and "[" not in "".join(texts)
+    return not has_own_axes and "gradient" not in keys and "[" not in "".join(texts)
 
 
 def draw_cases(input_bytes: int) -> Iterator[Case]:

@@ -14,6 +14,7 @@ NOT_FOLDED = {
     *("graph_pool", "layer_norm_dparams", "rms_norm_dw", "tensor_norms"),
     *("cross_entropy_mean", "csr_times_vector", "embedding_bag_mean", "embedding_bag_sum"),
     *("layer_norm_gradients", "rms_norm_gradients"),
+    *("train_layer_norm_backward", "train_rms_norm_backward"),
 }
 CHECKS = (
     "test_schema",

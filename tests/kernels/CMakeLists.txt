@@ -1,6 +1,6 @@
 # These tests build kernels and run them: on GPU 0 if there is one, else in the simulator.
 add_library(kernel_harness STATIC harness/drawing.cpp harness/harness.cpp harness/mutants.cpp
-                                  harness/spatial_specs.cpp harness/staged_specs.cpp)
+                                  harness/smooth_specs.cpp harness/spatial_specs.cpp harness/staged_specs.cpp)
 foldsmith_unite_folders(kernel_harness)
 target_link_libraries(kernel_harness PUBLIC foldsmith_pipeline foldsmith_verify GTest::gtest)
 target_compile_definitions(kernel_harness PRIVATE

@@ -69,7 +69,10 @@ std::vector<Kernel> recipe_kernels() {
       std::filesystem::directory_iterator(FOLDSMITH_SOURCE_DIR "/recipes"), {});
   std::vector<Kernel> kernels;
   for (const std::filesystem::path& file : files) {
-    for (const Kernel& kernel : read_spec(file).kernels) kernels.push_back(kernel);
+    const Spec spec = read_spec(file);
+    // A recipe with `gradient` repeats another one, and nobody writes its second kernel.
+    if (!spec.kernels.front().gradient.empty()) continue;
+    kernels.insert(kernels.end(), spec.kernels.begin(), spec.kernels.end());
   }
   return kernels;
 }

@@ -2,6 +2,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "tool/cli/command.h"
 #include "tool/cli/explanation.h"
@@ -95,6 +97,17 @@ void print_kernel(const Json& kernel) {
   }
 }
 
+/// As one spec, which ends the output.
+void print_derived(const Json& kernels) {
+  bool is_first = true;
+  for (const Json& kernel : kernels) {
+    if (!kernel.contains("spec")) continue;
+    if (std::exchange(is_first, false)) fmt::print("\n# Derived from `gradient`:\n");
+    const auto definition = kernel["spec"].get<std::string>();
+    fmt::print("{}", definition.substr(definition.find("\n[kernel.")));
+  }
+}
+
 void keep_only(const std::string& name, Spec& spec) {
   std::vector<std::string> names;
   for (const Kernel& kernel : spec.kernels) names.push_back(kernel.name);
@@ -137,6 +150,10 @@ int explain(const Arguments& arguments) {
   const GivenDims given = arguments.integer_assignments("dim");
   Spec spec = read_spec(path);
   fmt::print(stderr, "{}", spec.warnings);
+  std::set<std::string> derived;
+  for (size_t i = 1; i < spec.kernels.size(); ++i) {
+    if (!spec.kernels[i - 1].gradient.empty()) derived.insert(spec.kernels[i].name);
+  }
   if (arguments.operands.size() > 1) keep_only(arguments.operands[1], spec);
   check_used(given, spec);
   const std::vector<Target> targets =
@@ -148,6 +165,7 @@ int explain(const Arguments& arguments) {
   Json kernels = Json::array();
   for (const Kernel& kernel : spec.kernels) {
     kernels.push_back(explain_kernel(kernel, targets, tuning, dims_for(kernel, given)));
+    if (derived.contains(kernel.name)) kernels.back()["spec"] = kernel.definition;
   }
   if (arguments.has("json")) {
     fmt::print("{}\n", Json{{"kernels", kernels}}.dump(2));
@@ -157,6 +175,7 @@ int explain(const Arguments& arguments) {
     if (&kernel != &kernels.front()) fmt::print("\n");
     print_kernel(kernel);
   }
+  print_derived(kernels);
   return 0;
 }
 

@@ -144,7 +144,7 @@ bool has_later_operands(const Kernel& kernel) {
 }  // namespace
 
 int least_format(const Kernel& kernel) {
-  if (kernel.has_own_domains() || has_subscripts(kernel)) return 3;
+  if (kernel.has_own_domains() || has_subscripts(kernel) || !kernel.gradient.empty()) return 3;
   if (kernel.reads(ExprKind::kSegment, 0)) return 3;
   if (std::ranges::any_of(kernel.stages, &Stage::scans)) return 3;
   const auto selects_anew = [](const Stage& stage) {
@@ -188,6 +188,9 @@ std::string write_definition(const Kernel& kernel, const KernelDraft& draft) {
     text += fmt::format("scalars.{} = {}\n", scalar.name,
                         rest.empty() ? type : fmt::format("{{ dtype = {}{} }}", type, rest));
   }
+  std::vector<std::string> differentiated;
+  for (const int slot : kernel.gradient) differentiated.push_back(kernel.inputs[slot].name);
+  if (!differentiated.empty()) text += fmt::format("gradient = {}\n", differentiated);
   std::vector<size_t> order(kernel.stages.size());
   std::iota(order.begin(), order.end(), 0);
   if (!stores_in_order(kernel)) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tool/spec/c_names.h"
+#include "tool/spec/gradient/backward.h"
 #include "tool/spec/kernel.h"
 #include "tool/spec/limits.h"
 #include "tool/spec/vocabulary.h"
@@ -81,20 +82,22 @@ class KernelList {
     }
     for (const Node& table : tables->children) {
       if (table.kind == Node::Kind::kTable) {
-        expand(read_kernel(table, diagnostics_));
+        const KernelDraft draft = read_kernel(table, diagnostics_);
+        expand(draft, read_gradient(table, draft, diagnostics_));
       } else {
         diagnostics_.error(
             table.key_at,
             fmt::format("{} is not a kernel's table, as in [kernel.NAME]", quote(table.key)));
       }
     }
+    for (const auto& [at, why] : refusals_) diagnostics_.error(at, why);
   }
 
   std::vector<Kernel> take() { return std::move(kernels_); }
   const std::map<std::string, Offset>& places() const { return places_; }
 
  private:
-  void expand(const KernelDraft& draft) {
+  void expand(const KernelDraft& draft, const GradientList& gradient) {
     const bool named = check_name(draft.name, draft.at, diagnostics_);
     const auto& ops = draft.ops.values;
     const auto& dtypes = draft.dtypes.values;
@@ -110,10 +113,27 @@ class KernelList {
         if (draft.dtypes.is_list && choice.dtype) append(kernel.name, name_of(*choice.dtype));
         if (named) claim(kernel.name, draft.at);
         if (diagnostics_.has_errors()) continue;
+        for (const Located<int>& input : gradient) kernel.gradient.push_back(input.value);
         kernel.format = least_format(kernel);
         kernel.definition = write_definition(kernel, resolved);
         kernels_.push_back(std::move(kernel));
+        if (!gradient.empty() && !diagnostics_.is_built) add_backward(resolved, gradient);
       }
+    }
+  }
+
+  /// Of the last kernel. What a list has added to that one's name stays at the end.
+  void add_backward(const KernelDraft& draft, const GradientList& gradient) {
+    const std::string name =
+        draft.name + "_backward" + kernels_.back().name.substr(draft.name.size());
+    count(draft);
+    claim(name, gradient.front().at);
+    if (diagnostics_.has_errors()) return;
+    try {
+      kernels_.push_back(
+          derive_backward(draft, kernels_.back(), gradient, name, diagnostics_.text()));
+    } catch (const Refusal& refusal) {
+      refusals_.push_back(refusal);
     }
   }
 
@@ -145,6 +165,7 @@ class KernelList {
   Diagnostics& diagnostics_;
   std::vector<Kernel> kernels_;
   std::map<std::string, Offset> places_;
+  std::vector<Refusal> refusals_;  ///< They wait, since no kernel is derived after an error.
   size_t count_ = 0;
   size_t terms_ = 0;
 };

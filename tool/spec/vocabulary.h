@@ -15,11 +15,11 @@ namespace foldsmith::spec {
 inline constexpr auto kSpecKeys =
     std::to_array<std::string_view>({"format", "name", "targets", "kernel"});
 inline constexpr auto kKernelKeys = std::to_array<std::string_view>(
-    {"op",      "dtype",   "shape",     "axes",      "axis",       "dims",
-     "layout",  "strides", "inputs",    "scalars",   "outputs",    "map",
-     "finish",  "state",   "acc_dtype", "out_dtype", "correction", "determinism",
-     "where",   "each",    "may_alias", "segments",  "k",          "by",
-     "largest", "eps",     "scan",      "exclusive", "reverse",    "reach"});
+    {"op",        "dtype",     "shape",      "axes",        "axis",  "dims",   "layout",
+     "strides",   "inputs",    "scalars",    "outputs",     "map",   "finish", "state",
+     "acc_dtype", "out_dtype", "correction", "determinism", "where", "each",   "may_alias",
+     "segments",  "k",         "by",         "largest",     "eps",   "scan",   "exclusive",
+     "reverse",   "reach",     "gradient"});
 inline constexpr auto kSegmentKeys = std::to_array<std::string_view>({"offsets", "count"});
 inline constexpr auto kDimKeys =
     std::to_array<std::string_view>({"min", "max", "multiple_of", "common"});

@@ -4,7 +4,7 @@ import keyword
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,7 @@ class Family:
     name: str
     kernels: list[Kernel]
     deciding_input: int = 0
+    backward: "Family | None" = None  # What the spec's `gradient` has made.
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -74,16 +75,30 @@ class Family:
         return [i for i, x in outputs if any(each.updates(x.name) for each in self._definitions)]
 
     @cached_property
+    def is_partly_written(self) -> list[bool]:
+        outputs = self.kernels[0].names[1]
+        return [not all(each.writes_all_of(name) for each in self._definitions) for name in outputs]
+
+    @cached_property
+    def smooth_outputs(self) -> list[int]:
+        """The outputs whose gradients the backward kernel takes."""
+        if self.backward is None:
+            return []
+        inputs, outputs, _, _ = self.kernels[0].names
+        taken = set(self.backward.kernels[0].names[0]).difference(inputs)
+        return [i for i, name in enumerate(outputs) if f"grad_{name}" in taken]
+
+    @cached_property
     def launch(self) -> Callable[..., Any]:
         """Takes a value for each of `parameters`. Gives the one output, or a list of them."""
-        _, outputs, _, dims = self.kernels[0].names
+        dims = self.kernels[0].names[3]
         return self.library.launcher(
             self.name,
             [kernel.index for kernel in self.kernels],
             self.deciding_input,
             self.parameters,
             -1 if self.folded_extent is None else dims.index(self.folded_extent),
-            [not all(each.writes_all_of(name) for each in self._definitions) for name in outputs],
+            self.is_partly_written,
         ).call
 
 
@@ -117,4 +132,13 @@ def families_of(library: _native.Library) -> dict[str, Family]:
     for stem, members in by_stem.items():
         if stem not in found and (deciding := _deciding_input(members)) is not None:
             found[stem] = Family(library, stem, members, deciding)
+
+    # A backward kernel follows the one that it was derived from.
+    by_places = {
+        tuple(k.index - 1 for k in each.kernels): each for each in reversed(found.values())
+    }
+    for name, family in found.items():
+        if all("\ngradient = " in kernel.definition for kernel in family.kernels):
+            backward = by_places.get(tuple(kernel.index for kernel in family.kernels))
+            found[name] = replace(family, backward=backward)
     return found

@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import operator
 import re
+import sys
 import textwrap
 from collections import namedtuple
 from collections.abc import Callable, Iterable
@@ -67,6 +69,37 @@ def _descriptions(family: Family) -> list[tuple[str, str]]:
     return [*described, ("Stream", "by default, the current stream of the arrays' library")]
 
 
+def _differentiable(family: Family) -> Callable[..., Any]:
+    """Family.launch, with its backward pass if it has one."""
+    if family.backward is None:
+        return family.launch
+
+    def launch(*arguments: Any) -> Any:
+        for argument in arguments:
+            if getattr(argument, "requires_grad", False) is True and "torch" in sys.modules:
+                from foldsmith._gradient import launch_with_gradient
+
+                return launch_with_gradient(family, arguments)
+        return family.launch(*arguments)
+
+    return launch
+
+
+def _launch_under_autocast(family: Family, error: TypeError, *arguments: Any) -> Any:
+    """Tries a refused call again, if autocast is to blame for its types."""
+    if "torch" not in sys.modules:
+        raise error
+    from foldsmith._autocast import converted
+
+    inputs, outputs = len(family.kernels[0].inputs), len(family.kernels[0].outputs)
+    given = arguments[inputs : inputs + outputs]
+    written = [i for i in range(inputs) if any(arguments[i] is output for output in given)]
+    fitted = converted(family, arguments, written)
+    if all(map(operator.is_, fitted, arguments)):
+        raise error
+    return _differentiable(family)(*fitted)
+
+
 def make_function(family: Family) -> Callable[..., Any]:
     kernels, names = family.kernels, family.parameters
     first = kernels[0]
@@ -81,13 +114,24 @@ def make_function(family: Family) -> Callable[..., Any]:
     leading = [each if each in required else f"{each}=None" for each in inputs]
     keywords = [f"{each}=None" if each in family.optional else each for each in scalars]
     parameters = ", ".join([*leading, "*", *keywords, *(f"{each}=None" for each in optional)])
-    body = f"_launch({', '.join('None' if each in implied else each for each in names)})"
-    scope: dict[str, Any] = {"__name__": "foldsmith", "_launch": family.launch}
+    arguments = ", ".join("None" if each in implied else each for each in names)
+    result = "{}"
+    scope: dict[str, Any] = {
+        "__name__": "foldsmith",
+        "_launch": _differentiable(family),
+        "_again": functools.partial(_launch_under_autocast, family),
+        "_TypeError": TypeError,
+    }
     if len(outputs) != 1:
         scope["_new"] = tuple.__new__
         scope["_Outputs"] = _outputs_type(function_name, tuple(outputs))
-        body = f"_new(_Outputs, {body})"
-    exec(f"def {function_name}({parameters}): return {body}", scope)
+        result = "_new(_Outputs, {})"
+    exec(
+        f"def {function_name}({parameters}):\n"
+        f"    try: return {result.format(f'_launch({arguments})')}\n"
+        f"    except _TypeError as _error: return {result.format(f'_again(_error, {arguments})')}",
+        scope,
+    )
     function: Callable[..., Any] = scope[function_name]
 
     described = dict(zip(names, _descriptions(family), strict=True))

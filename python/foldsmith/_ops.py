@@ -1,17 +1,23 @@
 """One `torch.library` op: its schema, and what it does at each of the dispatcher's keys."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from foldsmith import _fake
+from foldsmith._autocast import converted
 from foldsmith._autograd import record_writes
 from foldsmith._family import Family, python_names
+from foldsmith._gradient import Backward, differentiate, needs_gradient
 
 _DEVICE_KEYS = ("CPU", "CUDA")  # A ROCm build of PyTorch calls its GPUs CUDA.
+_AUTOCAST_KEYS = torch.DispatchKeySet(torch.DispatchKey.AutocastCPU) | torch.DispatchKeySet(
+    torch.DispatchKey.AutocastCUDA
+)
 # `int` would make the compiler fix the value, and cannot hold every u64.
 _SCALAR_TYPES = {"bool": "bool", "f32": "float", "f64": "float", "u64": "Scalar"}
 
@@ -130,6 +136,8 @@ class Op:
 
     def __init__(self, qualified_name: str, form: Form) -> None:
         self.form = form
+        # If the family has a backward kernel: the op that returns every output, and that kernel's.
+        self.passes: tuple[Op, Op] | None = None
         namespace, _, name = qualified_name.partition("::")
         self._library = library = torch.library.Library(namespace, "FRAGMENT")
         library.define(name + form.schema, tags=[torch.Tag.pt2_compliant_tag])
@@ -137,6 +145,8 @@ class Op:
         for device in _DEVICE_KEYS:
             library.impl(name, self._on_device, device)
         library.impl(name, self._under_autograd, "Autograd", with_keyset=True)
+        for device in _DEVICE_KEYS:
+            library.impl(name, self._under_autocast, f"Autocast{device}")
         torch.library.register_fake(qualified_name, self._on_fakes, lib=library)
 
     def _on_device(self, *arguments: Any) -> Any:
@@ -154,8 +164,47 @@ class Op:
         results = tuple(call.output(i) for i in form.returned)
         return results[0] if len(results) == 1 else results or None
 
+    def _under_autocast(self, *arguments: Any) -> Any:
+        fitted = converted(self.form.family, arguments, self.form.mutated)
+        with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS):
+            return self._op(*fitted)
+
+    def _with_gradient(self, plain: "Op", backward: "Op", arguments: Sequence[Any]) -> Any:
+        form = self.form
+        inputs, outputs, scalars, dims = form.family.kernels[0].names
+        rest = itertools.chain(arguments, itertools.repeat(None))  # PyTorch drops default ones.
+        arrays, updated, numbers, told = (
+            [next(rest) for _ in part]
+            for part in (inputs, form.family.updated, scalars, form.extents)
+        )
+        extents = {dims[i]: extent for i, extent in zip(form.extents, told, strict=True)}
+
+        def forward(values: Sequence[Any]) -> Sequence[Any]:
+            made = plain._op(*values[: len(inputs)], *updated, *values[len(inputs) :], *told)
+            found = dict(
+                zip(plain.form.returned, made if isinstance(made, tuple) else [made], strict=True)
+            )
+            return [found.get(i) for i in range(len(outputs))]
+
+        def run_backward(given: Sequence[Any], values: Sequence[Any]) -> Any:
+            names = backward.form.family.kernels[0].names[3]
+            return backward._op(
+                *given, *values, *(extents[names[i]] for i in backward.form.extents)
+            )
+
+        targets = {i: arrays[replaced] for i, replaced in form.in_place.items()}
+        results = differentiate(
+            forward, Backward(form.family, run_backward), arrays + numbers, targets
+        )
+        for i in targets.keys() - form.family.smooth_outputs:
+            targets[i].copy_(results[i])
+        returned = tuple(results[i] for i in form.returned)
+        return returned[0] if len(returned) == 1 else returned or None
+
     def _under_autograd(self, keys: torch.DispatchKeySet, *arguments: Any) -> Any:
         form = self.form
+        if self.passes is not None and needs_gradient(form.family, arguments):
+            return self._with_gradient(*self.passes, arguments)
         bits = keys.raw_repr()
         if bits not in _IS_PLAIN:
             following = (keys & torch._C._after_autograd_keyset).highestPriorityTypeId()

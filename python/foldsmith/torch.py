@@ -62,6 +62,10 @@ def register(library: Library, namespace: str | None = None) -> Any:
             _ops[name].form = form
         else:
             _ops[name] = Op(name, form)
+    plain = {form.family.name: _ops[name] for name, form in named.items() if not form.in_place}
+    for name, form in named.items():
+        family, backward = form.family, form.family.backward
+        _ops[name].passes = None if backward is None else (plain[family.name], plain[backward.name])
 
     # The compiler's cache on disk knows an op by its name alone. After an edit of the spec, it
     # would take the results for ones of the old types and shapes.

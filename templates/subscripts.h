@@ -14,6 +14,8 @@ struct Address {
   u64 default_bits = 0;
 
   FS_DEVICE Address moved(i64 subscript, i64 extent, i64 stride) const {
+    // So one that fits is not negative, which saves a product of high halves.
+    __builtin_assume(extent >= 0);
     const bool fits = static_cast<u64>(subscript) < static_cast<u64>(extent);
     return {offset + static_cast<u64>(subscript) * static_cast<u64>(stride), is_inside && fits,
             is_absent, default_bits};
@@ -69,6 +71,16 @@ FS_DEVICE bool are_one(const Address (&addresses)[kCount]) {
   return kCount == 1 || (FS_IS_CONSTANT(same) && same);
 }
 
+/// Whether the compiler knows how far apart they are, and so can merge the loads of neighbours.
+template <int kCount>
+FS_DEVICE bool have_known_gaps(const Address (&addresses)[kCount]) {
+  bool known = true;
+#pragma unroll
+  for (int i = 1; i < kCount; ++i)
+    known &= FS_IS_CONSTANT(addresses[i].offset - addresses[0].offset);
+  return known;
+}
+
 /// Vector::load(), with each element moved to address_of(its column, its step).
 template <class T, int kColumns, int kDepth, bool kContiguous, bool kNontemporal, class AddressOf>
 FS_DEVICE void gather(Vector<T, kColumns, kDepth, kContiguous, kNontemporal>& vector,
@@ -82,6 +94,18 @@ FS_DEVICE void gather(Vector<T, kColumns, kDepth, kContiguous, kNontemporal>& ve
     return vector.load(addresses[0].from(first), column_stride, depth_stride);
   }
   T elements[kCount];
+  bool are_inside = !is_one && !addresses[0].is_absent && have_known_gaps(addresses);
+#pragma unroll
+  for (const Address& address : addresses) are_inside &= address.is_inside;
+  if (are_inside) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const auto gap = static_cast<i64>(addresses[i].offset - addresses[0].offset);
+      elements[i] = addresses[0].from(
+          first)[gap + i % kColumns * column_stride + i / kColumns * depth_stride];
+    }
+    return vector.assign(elements);
+  }
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const T* own = first + i % kColumns * column_stride + i / kColumns * depth_stride;

@@ -121,7 +121,10 @@ struct Group {
     if constexpr (kArray < 64 && kArray < sizeof origin / sizeof(i64)) {
       i64& offset = origin.offset[kArray];
       if ((G::kContiguousInputs >> kArray & 1) != 0 && !FS_IS_CONSTANT(offset)) {
-        offset = opaque_scalar<kArray>(offset);
+        // LLVM may have worked it out in vector registers, and cannot copy from those by itself.
+        const auto bits = static_cast<u64>(offset);
+        offset =
+            opaque_scalar<kArray>(u64{uniform(bits >> 32)} << 32 | uniform(static_cast<u32>(bits)));
       }
       tell_arrays_apart<kArray + 1>();
     }

@@ -12,7 +12,31 @@ from report import Goal, goal_table, table
 from simulated import Array, Call, Device, Output, Run, run_ours
 from top_k import EXPERTS, IN_SEGMENTS, ROUTED, TOKENS, VOCABULARY, first_places, recipe
 
-ROUTERS = ("route_softmax", "route_sigmoid", "route_grouped")
+RECIPES = ("route_softmax", "route_sigmoid", "route_grouped")
+BARE = """
+[kernel.bare]
+op = "argtopk"
+k = 8
+dtype = "f32"
+out_dtype = "i32"
+shape = ["tokens", 256]
+axes = [1]
+
+[kernel.bare_grouped]
+dtype = "f32"
+shape = ["tokens", 8, 32]
+axes = [1, 2]
+outputs.two = { op = "topk", k = 2, axes = [2], stored = false }
+outputs.experts = { op = "argtopk", k = 8, where = "chosen", out_dtype = "i32" }
+[kernel.bare_grouped.outputs.chosen]
+op = "in_top"
+along = [0, 1]
+axes = [1]
+by = "sum(two)"
+reach = "4"
+stored = false
+"""
+WITHOUT_GROUPS = {"route_grouped": "route_sigmoid", "bare_grouped": "bare"}
 SEGMENTS, MEAN_LENGTH, BEST = 4096, 16, 4
 
 
@@ -32,9 +56,9 @@ class Request:
 
 
 REQUESTS = (
-    Request("top-k 50, top-p 0.9", 2, 50, 0.9, (1, 16, 256)),
+    Request("top-k 50, top-p 0.9", 2, 50, 0.9, (1, 256)),
     Request("top-k 1000, top-p 0.9", 2, 1000, 0.9, (1,)),
-    Request("top-p 0.9 of peaked logits", 5, 0, 0.9, (1, 16)),
+    Request("top-p 0.9 of peaked logits", 5, 0, 0.9, (1,)),
     Request("top-p 0.9 of flat logits", 2, 0, 0.9, (1,)),
     Request("no filter", 2, 0, 1, (1,)),
 )
@@ -49,7 +73,7 @@ class Draw:
 
 
 def build(targets: Sequence[str]) -> Path:
-    kernels = [*map(recipe, ROUTERS), IN_SEGMENTS.replace("k = 50", f"k = {BEST}")]
+    kernels = [*map(recipe, RECIPES), BARE, IN_SEGMENTS.replace("k = 50", f"k = {BEST}")]
     kernels += [recipe("sample"), "dims.vocabulary.min = 32768\n"]
     return build_spec(write_spec("selection", "".join(kernels)), "--targets", ",".join(targets))
 
@@ -76,19 +100,19 @@ def draw(fatbin: Path, target: str, request: Request, rows: int) -> Draw:
 
 def route(fatbin: Path, target: str, name: str, tokens: int) -> Run:
     random = np.random.default_rng(tokens)
-    x = random.permuted(np.tile(np.linspace(-4, 4, EXPERTS, dtype="f4"), (tokens, 1)), axis=1)
-    has_bias = name != "route_softmax"
+    x = random.standard_normal((tokens, EXPERTS), dtype="f4")
+    has_bias = name in RECIPES[1:]
     bias = random.uniform(0, 0.1 * has_bias, EXPERTS).astype("f4")
     device = Device(target)
     inputs = [device.upload(x), *([device.upload(bias)] if has_bias else [])]
     call = Call(fatbin, name, [tokens], [np.float32(1)] if has_bias else [])
-    outputs = [Output(tokens * ROUTED, dtype) for dtype in ("i4", "f4")]
-    run, (experts, _) = run_ours(device, call, inputs, outputs)
-    scores = 1 / (1 + np.exp(-x.astype("f8"))) + bias
-    if name == "route_grouped":
+    outputs = [Output(tokens * ROUTED, dtype) for dtype in ("i4", "f4")[: 1 + (name in RECIPES)]]
+    run, (experts, *_) = run_ours(device, call, inputs, outputs)
+    scores = 1 / (1 + np.exp(-x.astype("f8"))) + bias if has_bias else x
+    if name in WITHOUT_GROUPS:
         groups = scores.reshape(tokens, 8, -1)
         totals = np.sort(groups)[..., -2:].sum(2)
-        groups[totals < np.sort(totals)[:, -4, None] - 1e-6] = -np.inf
+        groups[totals < np.sort(totals)[:, -4, None]] = -np.inf
     best = np.take_along_axis(scores, first_places(scores, ROUTED), 1)
     if not np.allclose(np.take_along_axis(scores, experts.reshape(best.shape), 1), best, rtol=1e-6):
         raise BenchError(f"{name} is wrong")
@@ -120,15 +144,15 @@ def goals(
     decoding = [
         run.main
         for (name, tokens), runs in routings.items()
-        if tokens < TOKENS and name != "route_grouped"
+        if tokens < TOKENS and name not in WITHOUT_GROUPS
         for run, target in zip(runs, targets, strict=True)
         if target != "gfx1100"
     ]
     grouped = [
         pair
         for (name, tokens), runs in routings.items()
-        if name == "route_grouped"
-        for pair in zip(runs, routings["route_sigmoid", tokens], strict=True)
+        if name in WITHOUT_GROUPS
+        for pair in zip(runs, routings[WITHOUT_GROUPS[name], tokens], strict=True)
     ]
     figures: dict[tuple[str, float], Sequence[float]] = {
         ("sampler: launches", 4): [len(d.run.launches) for d in draws],
@@ -174,7 +198,7 @@ def run(targets: Sequence[str], jobs: int) -> str:
         ]
         routed = {
             (name, tokens): [pool.submit(route, fatbin, t, name, tokens) for t in targets]
-            for name in ROUTERS
+            for name in (*RECIPES, "bare", "bare_grouped")
             for tokens in (1, 256, TOKENS)
         }
         packing = list(pool.map(segments_a_wave, [fatbin] * len(targets), targets))
@@ -184,6 +208,10 @@ def run(targets: Sequence[str], jobs: int) -> str:
     def cost_of(own: Draw) -> str:
         return f"{own.loads:.2f} ({sum(each.modelled_ns for each in own.run.launches) / 1000:.0f})"
 
+    def longest_waves(name: str, place: int) -> str:
+        few, many = (routings[name, tokens][place].main for tokens in (256, TOKENS))
+        return f"{few.longest_wave_instructions} ({many.instructions / TOKENS:.0f})"
+
     tables = (
         goal_table(goals([own for row in draws for own in row], routings, packing, targets)),
         table(
@@ -191,10 +219,10 @@ def run(targets: Sequence[str], jobs: int) -> str:
             ([row[0].request.name, str(row[0].rows), *map(cost_of, row)] for row in draws),
         ),
         table(
-            ["the longest wave's instructions", "tokens", *targets],
+            [f"longest wave of 256 tokens (wave instructions a token, of {TOKENS})", *targets],
             (
-                [name, str(tokens), *(str(own.main.longest_wave_instructions) for own in row)]
-                for (name, tokens), row in routings.items()
+                [name, *(longest_waves(name, place) for place in range(len(targets)))]
+                for name in dict.fromkeys(name for name, _ in routings)
             ),
         ),
     )

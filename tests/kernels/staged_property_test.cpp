@@ -115,8 +115,9 @@ std::optional<std::string> try_case(const Library& library, const Dispatch& disp
     if (decision.refused() || problem.sizes.rows == 0) return std::nullopt;
     return "the launch should be refused";
   }
-  // An op with axes of its own may have no elements too.
-  if (is_empty && decision.refused() && kernel.has_own_domains()) return std::nullopt;
+  // An op with axes of its own may have no elements too, and so may a top-k that is not stored.
+  if (is_empty && decision.refused() && (kernel.has_own_domains() || kernel.reads_top_k()))
+    return std::nullopt;
   ++tally.cases;
   for (const size_t variant : decision.variants) ++tally.variants[dispatch.variants[variant].name];
   tally.with_elements += is_empty ? 0 : 1;

@@ -124,7 +124,7 @@ class TopK(Selection):
             dtype = "f16"
             shape = [2, "n"]
             axes = 1
-            segments = {{ offsets = "i32", count = "bags" }}
+            segments = {{ offsets = "i64", count = "bags" }}
             k = 4
             {BOTH}""")
         short, long = [3, 3, 5, 9, 300, 300], [0, 8192, 16385, 16386, 40960, 65535, 99001]
@@ -134,7 +134,7 @@ class TopK(Selection):
         mixed = ([1, 9001, 9004], long, [*range(99), 70001], [-1, 50000, 7, 60000])
         for ends in (short, tiny, tiny[:14], [*range(3000), 70001], *mixed):
             x = self.random.normal(size=(2, ends[-1] + 2)).astype(np.float16)
-            values, places = self.call(x=x, offsets=np.array(ends, np.int32))
+            values, places = self.call(x=x, offsets=np.array(ends, np.int64))
             for i, (begin, end) in enumerate(pairwise(np.maximum(ends, 0))):
                 padded = np.pad(x[:, begin:end], ((0, 0), (0, 4)), constant_values=-np.inf)
                 right = ranked(padded, 4, kept=np.isfinite(padded))

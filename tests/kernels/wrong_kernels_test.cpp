@@ -45,6 +45,15 @@ Impostor of_top_k(std::string name, std::string wrong) {
       "", std::move(wrong)};
 }
 
+Impostor of_in_top(std::string name, const std::string& keys, std::string right,
+                   std::string wrong) {
+  return {std::move(name),
+          "op = 'in_top'\nshape = [8, 300]\naxes = [1]\ninputs.x = 'f32'\n"
+          "inputs.k = { dtype = 'i32', along = [0] }\ninputs.p = { dtype = 'f32', along = [0] }\n" +
+              keys,
+          std::move(right), std::move(wrong)};
+}
+
 Impostor with_scalar_as(std::string name, const std::string& scalar, std::string wrong) {
   std::string finish = "rsqrt(acc + eps) * scale * s";
   finish.replace(finish.rfind(scalar), scalar.size(), "@");
@@ -77,6 +86,9 @@ std::vector<Impostor> impostors() {
       of_top_k("TopKOfTheFirst65536", "where = 'index < 65536'"),
       of_top_k("TopKOfTheFirst64Rows", "by = 'coord(0) < 64 ? x : -x'"),
       of_top_k("TopKWithNanLast", "by = 'isnan(x) ? -inf : x'"),
+      of_in_top("InTopOfAtMost200", "by = 'x'\nreach = '@'", "k", "min(k, 200)"),
+      of_in_top("InTopWithLaterTiesFirst", "by = '@'\nreach = 'k'", "x", "f64(x) + index * 1e-30"),
+      of_in_top("TopPALittleShort", "by = 'x'\nmap = 'abs(x) / 300'\nreach = '@'", "p", "p * 0.99"),
       {"MinOfTheFirst65536",
        "op = 'min'\ndtype = 'u8'\nshape = ['n']\ndims.n.max = 70000\nmap = '@'", "x",
        "u8(index < 65536 ? x : 255)"},

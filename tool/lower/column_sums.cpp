@@ -105,8 +105,9 @@ class ColumnSummer {
       }
       return found == parts_.size() && phase.outputs.size() > found && phase.window == 0 &&
              phase.kernel.axes == across_.kept() &&
-             std::ranges::all_of(
-                 stages, [](const Stage& stage) { return stage.folds() || !stage.has_op(); });
+             std::ranges::all_of(stages, [](const Stage& stage) {
+               return (stage.folds() && !stage.reach) || !stage.has_op();
+             });
     }
     return false;
   }

@@ -92,7 +92,7 @@ Kernel with_folded_totals(Kernel kernel) {
       if (node.kind == kRank && kernel.stages[node.stage].folds()) --node.stage;
       return node;
     });
-    const Expr value = terms::append_stage(kernel, stage);
+    Expr value = terms::append_stage(kernel, stage);
     if (!has_plain_total(stage)) return value;
     Stage fold = terms::plain_fold(Op::kTopK, key_of(stage.ranking), {}, stage.result_type);
     fold.name = stage.name;

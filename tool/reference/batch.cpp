@@ -70,19 +70,21 @@ void look_up_input(const Problem& problem, const Expr& element, std::span<const 
   look_up(element.type, array.extents, array.row_strides, subscripts, value_at, block);
 }
 
-/// `ranks` has all the values of the top-k, in row-major order.
+/// `ranks` has all the values of the top-k, and `steps` leads to those of a row.
 void look_up_rank(const Problem& problem, const Expr& rank, std::span<const Range> ranks,
-                  std::span<const Block> subscripts, Block& block) {
+                  std::span<const int64_t> steps, std::span<const Block> subscripts, Block& block) {
   const Stage& stage = problem.kernel->stages[rank.stage];
   std::vector<int64_t> extents;
-  for (const OperandAxis& own : problem.kernel->dense_array(stage, rank.type).axes) {
-    extents.push_back(own.extent.is_named() ? problem.sizes.dims[own.extent.dim]
-                                            : own.extent.fixed);
+  std::vector<int64_t> strides;
+  for (const auto& [axis, extent, extra] : problem.kernel->dense_array(stage, rank.type).axes) {
+    extents.push_back(extent.is_named() ? problem.sizes.dims[extent.dim] : extent.fixed);
+    strides.push_back((axis == OperandAxis::kSegments ? steps.back() : steps[axis]) *
+                      stage.ranking.k);
   }
   extents.push_back(stage.ranking.k);
+  strides.push_back(1);
   look_up(
-      rank.type, extents, dense_strides(extents, row_major_layout(extents.size())), subscripts,
-      [&](uint64_t place) { return ranks[place]; }, block);
+      rank.type, extents, strides, subscripts, [&](uint64_t place) { return ranks[place]; }, block);
 }
 
 }  // namespace
@@ -239,7 +241,8 @@ void Batch::evaluate_on(const Grid& grid, size_t first, const Expr& expr, const 
         evaluate_on(grid, first, leaf.operands[axis], leaves, subscripts[axis]);
       }
       if (leaf.kind == ExprKind::kAt) return look_up_input(problem_, leaf, subscripts, values);
-      return look_up_rank(problem_, leaf, (*earlier_)[leaf.stage].ranks, subscripts, values);
+      const Finished& top_k = (*earlier_)[leaf.stage];
+      return look_up_rank(problem_, leaf, top_k.ranks, top_k.steps, subscripts, values);
     }
     if (!is_reference(leaf) || runs(leaf.stage)) return leaves(leaf, values);
     const Finished& stage = (*earlier_)[leaf.stage];

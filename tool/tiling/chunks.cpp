@@ -7,7 +7,8 @@ namespace foldsmith {
 SegmentedAxis::SegmentedAxis(const Planner& planner, const Cover& cover) {
   const Space& space = planner.demands.space;
   const Segments& cuts = space.segments.value();
-  extent = min(total_extent(space, true), cuts.longest);
+  // A longer axis is refused where elements are ranked, so their positions have 32 bits.
+  extent = min(total_extent(space, true), planner.work.selects() ? INT32_MAX : cuts.longest);
   segments = formula_of(cuts.count, dim_formulas(space.dims)).within(1, kUnbounded);
   low_bits = min(ceil_log2(cover.neighbours()), planner.budget.line_bits());
   strips = divide_up(cover.neighbours(), power_of_two(low_bits)).within(1, kUnbounded);

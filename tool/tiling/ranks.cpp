@@ -246,7 +246,7 @@ class RankPlanner {
   /// The last launch reads every peak and k blocks, which is least where the two are as much.
   Formula block_bits_of(const Formula& length) const {
     const Formula element_bits = ceil_log2(divide_up(length * depth_, work_.ranks)) / 2;
-    const Formula bits = clamp(element_bits - ceil_log2(depth_), log2_of(peak_loads()), 16);
+    Formula bits = clamp(element_bits - ceil_log2(depth_), log2_of(peak_loads()), 16);
     if (work_.ranks <= fs::kMostRoomyRanks) return bits;
     return max(bits, ceil_log2(length) - fs::kCrampedBlockBits);
   }

@@ -75,7 +75,8 @@ std::vector<Pattern> patterns_for(const Kernel& kernel) {
     }
   };
   // Order, and then ties.
-  if (std::ranges::any_of(kernel.stages, &Stage::ranks)) add({kSpread, kSpikes});
+  const auto orders = [](const Stage& stage) { return stage.has_op() && has_order(stage.op); };
+  if (std::ranges::any_of(kernel.stages, orders)) add({kSpread, kSpikes});
   if (is_staged(kernel)) {
     using enum ExprKind;
     add({kPeaks});

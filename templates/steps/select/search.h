@@ -159,7 +159,8 @@ class Search {
     add_to_shared(counts() + digit, 1U);
     if constexpr (kWeighs) {
       add_to_shared(sums() + digit, weight);
-      if (kCaps && (added_ += weight) >= 16 * kFull) {
+      if constexpr (kCaps) added_ += weight;
+      if (kCaps && added_ >= 16 * kFull) {
         added_ = 16 * kFull;
         cap_in_shared(sums() + digit, kFull);
       }

@@ -438,6 +438,13 @@ std::string draw_selection_over_own_axes(Random& random) {
       "outputs.s = {{ each = '{}', stored = false }}\n",
       pick({"f32", "f32", "bf16", "f64", "i8"}), pick({"2", "3", "8", "8", "16"}),
       pick({"2", "8", "20", "32", "32", "64"}), pick({"x", "x + b", "x / (abs(b) + 1)"}));
+  if (random.one_in(5)) {
+    return text + fmt::format(
+                      "outputs.t = {{ op = 'topk', k = 2, axes = {}, map = 's', stored = {} }}\n"
+                      "outputs.y = {{ each = 'x + t[{}] + sum(t)' }}\n",
+                      pick({"[0]", "[1]", "[2]", "[0, 2]"}), random.one_in(2),
+                      pick({"1", "r", "index % 2"}));
+  }
   if (random.one_in(3)) {
     return text + fmt::format(
                       "outputs.m = {{ op = 'in_top', axes = {}, by = 's', reach = '{}'{} }}\n"

@@ -196,12 +196,13 @@ FS_DEVICE T min(T a, T b) {
 /// of +0. This keeps it from seeing where a sum or difference comes from.
 FS_DEVICE f32 keep_zero_sign(f32 sum) { return opaque(sum); }
 
-/// What an element's `step` within its piece compares with, as its index does with `position`. That
-/// is one value for a whole piece, so each element needs neither an index nor 64 bits of its own.
-FS_DEVICE i32 steps_to(i64 position, i64 index, int step) {
+/// What an element's `step` within its piece compares with, as its index does with `position`.
+/// `start` is its index less its step. That is one value for a whole piece, so each element needs
+/// neither an index nor 64 bits of its own.
+FS_DEVICE i32 steps_to(i64 position, i64 start) {
   constexpr i64 kFar = 1 << 30;
   // The first bound keeps the difference from wrapping, since no index is negative.
-  const i64 distance = subtract<i64>(max<i64>(position, -1), index - step);
+  const i64 distance = subtract<i64>(max<i64>(position, -1), start);
   return static_cast<i32>(min(max(distance, -kFar), kFar));
 }
 

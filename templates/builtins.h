@@ -420,14 +420,11 @@ FS_DEVICE f64 min_number(f64 a, f64 b) { return __builtin_fmin(a, b); }
 FS_DEVICE f32 fma(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
 FS_DEVICE f64 fma(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
 
-/// Within 2 ulp, in half the instructions of the compiler's. x is n ln 2 + f, of which only n is
-/// clamped, so infinities and NaN pass through f and need no test.
-FS_DEVICE f32 exp_of_f32(f32 x) {
-  constexpr f32 kLog2EHigh = 0x1.715476p0F;
-  constexpr f32 kLog2ELow = 0x1.4ae0bep-26F;
-  const f32 whole = __builtin_rintf(middle_of(x * kLog2EHigh, -192, 192));
-  const f32 fraction = fma(x, kLog2ELow, fma(x, kLog2EHigh, -whole));
-  return __builtin_ldexpf(quick_exp2(fraction), static_cast<i32>(whole));
+/// Towards zero, where C++ promises nothing: it saturates, and NaN gives 0.
+FS_DEVICE i32 truncated(f32 x) {
+  i32 whole;  // NOLINT(cppcoreguidelines-init-variables)
+  asm("v_cvt_i32_f32 %0, %1" : "=v"(whole) : "v"(x));
+  return whole;
 }
 
 // __ocml_* are AMD's device library, which is linked only into the kernels that call them.
@@ -446,11 +443,12 @@ FS_FUNCTION(floor, __builtin_floorf, __builtin_floor)
 FS_FUNCTION(ceil, __builtin_ceilf, __builtin_ceil)
 FS_FUNCTION(trunc, __builtin_truncf, __builtin_trunc)
 FS_FUNCTION(round, __builtin_rintf, __builtin_rint)
-FS_OCML_FUNCTION(exp, exp_of_f32)
 FS_OCML_FUNCTION(exp2, __builtin_exp2f)
 FS_OCML_FUNCTION(log, __builtin_logf)
 FS_OCML_FUNCTION(log2, __builtin_log2f)
 FS_OCML_FUNCTION(expm1, __ocml_expm1_f32)
+FS_OCML(exp)
+FS_DEVICE f64 exp(f64 x) { return __ocml_exp_f64(x); }
 FS_OCML(log1p)
 FS_DEVICE f64 log1p(f64 x) { return __ocml_log1p_f64(x); }
 FS_OCML_FUNCTION(tanh, __ocml_tanh_f32)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arithmetic.h"
+#include "rare.h"
 
 // The functions of the spec's expressions whose usual formulas overflow, underflow or cancel.
 
@@ -35,52 +35,99 @@ FS_DEVICE T reciprocal(T x) {
   }
 }
 
-/// Within this of 0, exp(x) and its reciprocal are normal numbers in f32.
-constexpr f32 kModerateExponent = 80;
-
-/// For such an x, exp(-x) needs no scaling: what its exponent in base 2 loses to rounding is put
-/// back as a factor.
-FS_DEVICE f32 moderate_sigmoid(f32 x) {
-  constexpr f32 kLog2E = 0x1.715476p0F;
-  constexpr f32 kLn2High = 0x1.62e43p-1F;
-  constexpr f32 kLn2Low = -0x1.05c61p-29F;
-  const f32 exponent = x * kLog2E;
-  const f32 lost = fma(exponent, kLn2Low, fma(exponent, kLn2High, -x));
-  const f32 rough = quick_exp2(-exponent);
-  return quick_reciprocal(1 + fma(rough, lost, rough));
+/// Has LLVM compute neighbours with packed instructions.
+template <int kCount>
+FS_DEVICE void compute_in_pairs(f32 (&values)[kCount]) {
+#pragma unroll
+  for (int i = 0; i + 1 < kCount; i += 2) compute_together(values[i], values[i + 1]);
 }
 
-/// factor * moderate_sigmoid(x) where that applies, and otherwise anywhere().
-template <class T, class Anywhere>
-FS_DEVICE T sigmoid_times(T x, T factor, Anywhere anywhere) {
-  if constexpr (kSame<T, f32>) {
-    const f32 quick = factor * moderate_sigmoid(x);
-    const bool is_far = abs(x) > kModerateExponent;
-    if (__builtin_expect(!in_any_lane(is_far), true)) return quick;
-    return choose(is_far, anywhere(), quick);
-  } else {
-    return anywhere();
+constexpr f32 kLog2E = 0x1.715476p0F;
+
+/// Within 2 ulp, in half the instructions of the compiler's. x is (n + f) ln 2, of which only n
+/// saturates, so infinities and NaN pass through f and need no test.
+template <int kCount>
+FS_DEVICE void replace_by_exp(f32 (&x)[kCount]) {
+  constexpr f32 kLog2ELow = 0x1.4ae0bep-26F;
+  f32 parts[kCount];
+  i32 wholes[kCount];
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) parts[i] = x[i] * kLog2E;
+  compute_in_pairs(parts);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    wholes[i] = truncated(parts[i]);
+    parts[i] = fma(x[i], kLog2ELow, fma(x[i], kLog2E, -static_cast<f32>(wholes[i])));
   }
+  compute_in_pairs(parts);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) x[i] = ldexp(quick_exp2(parts[i]), wholes[i]);
+}
+
+FS_DEVICE f32 exp(f32 x) {
+  f32 values[] = {x};
+  replace_by_exp(values);
+  return values[0];
 }
 
 template <class T>
-FS_DEVICE T sigmoid(T x) {
-  return sigmoid_times(x, T(1), [=]() FS_INLINE {
-    const T small = exp(-abs(x));
-    return (x < 0 ? small : 1) * reciprocal(1 + small);
-  });
+FS_DEVICE T sigmoid_anywhere(T x) {
+  const T small = exp(-abs(x));
+  return (x < 0 ? small : 1) * reciprocal(1 + small);
 }
 
 /// x exp(x) is a normal number where exp(x) no longer is, so the exponential comes in two halves.
 template <class T>
-FS_DEVICE T silu(T x) {
-  return sigmoid_times(x, x, [=]() FS_INLINE {
-    constexpr T kFar = -2000;  // From here down, the result is 0.
-    const T half = exp(abs(x) * T(-0.5));
-    const T factor = x < 0 ? half : 1;
-    return max_number(x, kFar) * reciprocal(fma(half, half, T(1))) * factor * factor;
-  });
+FS_DEVICE T silu_anywhere(T x) {
+  constexpr T kFar = -2000;  // From here down, the result is 0.
+  const T half = exp(abs(x) * T(-0.5));
+  const T factor = x < 0 ? half : 1;
+  return max_number(x, kFar) * reciprocal(fma(half, half, T(1))) * factor * factor;
 }
+
+/// Near 0, exp(-x) and its reciprocal are normal numbers, and need no scaling. What its exponent in
+/// base 2 loses to rounding is put back as a factor.
+template <bool kIsSilu, int kCount>
+FS_DEVICE void replace_by_sigmoid(f32 (&x)[kCount]) {
+  constexpr f32 kNear = 80;
+  constexpr f32 kLn2High = 0x1.62e43p-1F;
+  constexpr f32 kLn2Low = -0x1.05c61p-29F;
+  f32 results[kCount];
+  f32 farthest = 0;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) results[i] = x[i] * kLog2E;
+  compute_in_pairs(results);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    const f32 lost = fma(results[i], kLn2Low, fma(results[i], kLn2High, -x[i]));
+    const f32 rough = quick_exp2(-results[i]);
+    results[i] = 1 + fma(rough, lost, rough);
+    farthest = max_number(farthest, abs(x[i]));
+  }
+  compute_in_pairs(results);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) results[i] = quick_reciprocal(results[i]) * (kIsSilu ? x[i] : 1);
+  if constexpr (kIsSilu) compute_in_pairs(results);
+  if (is_rare(farthest > kNear)) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const f32 far = kIsSilu ? silu_anywhere(x[i]) : sigmoid_anywhere(x[i]);
+      results[i] = choose(abs(x[i]) > kNear, far, results[i]);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) x[i] = results[i];
+}
+
+template <bool kIsSilu = false>
+FS_DEVICE f32 sigmoid(f32 x) {
+  f32 values[] = {x};
+  replace_by_sigmoid<kIsSilu>(values);
+  return values[0];
+}
+FS_DEVICE f64 sigmoid(f64 x) { return sigmoid_anywhere(x); }
+FS_DEVICE f32 silu(f32 x) { return sigmoid<true>(x); }
+FS_DEVICE f64 silu(f64 x) { return silu_anywhere(x); }
 
 template <class T, class... Lower>
 FS_DEVICE T polynomial(T x, T highest_term, Lower... lower) {

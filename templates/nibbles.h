@@ -86,7 +86,7 @@ struct OutputVector<T, From, G, kTrack> {
   From values[kCount];
   u32 words[(kCount + 7) / 8];
 
-  FS_DEVICE void set(int i, From value, bool* doubt) {
+  FS_DEVICE void set(int i, From value) {
     values[i] = value;
     if (i < kCount - 1) return;
     if constexpr (kSame<T, f4e2m1> && kSame<From, f32> && (kCount % 8 == 0 || kConvertsFp4)) {
@@ -102,11 +102,7 @@ struct OutputVector<T, From, G, kTrack> {
         for (int own = 0; own < 8; ++own) eight[own] = values[(first + own) % kCount];
         words[first / 8] = fp4_word(eight);
       }
-      if (doubt != nullptr) {
-        *doubt |= is_unusual;
-      } else if (__builtin_expect(in_any_lane(is_unusual), false)) {
-        mend();
-      }
+      if (__builtin_expect(in_any_lane(is_unusual), false)) mend();
     } else {
 #pragma unroll
       for (u32& word : words) word = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "folds.h"
+#include "functions.h"
 
 // Conversions of several values at once, into the words that hold them in memory. They give the
 // bits of convert(), in fewer instructions.
@@ -37,41 +38,48 @@ FS_DEVICE u32 bf16_word(const f32 (&values)[2]) {
   return high_halves(rounded_to_bf16(values[0]), rounded_to_bf16(values[1]));
 }
 
-FS_DEVICE void compute_in_pairs(f32 (&values)[4]) {
-  compute_together(values[0], values[1]);
-  compute_together(values[2], values[3]);
-}
-
-template <class T>
-FS_DEVICE u32 integer_word(const f32 (&values)[4]) {
+/// The low bytes of the nearest integers, for magnitudes below 2^22.
+FS_DEVICE u32 word_of_rounded(const f32* values) {
   f32 shifted[4];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    // The sum's last place is 1, so its low byte is the integer's.
-    shifted[i] = middle_of(trunc(values[i]), lowest<T>(), highest<T>()) + 0x1.8p23F;
-  }
+  for (int i = 0; i < 4; ++i) shifted[i] = values[i] + 0x1.8p23F;  // The sum's last place is 1.
   compute_in_pairs(shifted);
   return gather_bytes<0>(shifted);
 }
 
 template <class T>
-FS_DEVICE u32 fp8_word_in_hardware(const f32 (&values)[4]) {
-  // An fnuz code means half of what OCP's does, and has no -0.
-  constexpr bool kHalves = kConvertsFnuz && !T::kIsFnuz;
-  constexpr f32 kFactor = kHalves ? 0.5 : 1;
+FS_DEVICE u32 integer_word(const f32 (&values)[4]) {
   f32 bounded[4];
 #pragma unroll
-  for (int i = 0; i < 4; ++i)
-    bounded[i] = middle_of(values[i], -T::kGreatest, T::kGreatest) * kFactor;
-  if constexpr (kHalves) compute_in_pairs(bounded);
-  const u32 word = to_fp8_word<T::kIsE5>(bounded);
-  return kHalves ? word | (gather_bytes<3>(values) & 0x80808080) : word;
+  for (int i = 0; i < 4; ++i) bounded[i] = middle_of(trunc(values[i]), lowest<T>(), highest<T>());
+  return word_of_rounded(bounded);
 }
 
 template <class T>
-FS_DEVICE u32 fp8_word(const f32 (&values)[4]) {
-  if constexpr (kConvertsFnuz || (kConvertsOcp && !T::kIsFnuz)) {
-    return fp8_word_in_hardware<T>(values);
+constexpr bool kConvertsInHardware = kConvertsFnuz || (kConvertsOcp && !T::kIsFnuz);
+
+/// What the hardware must be given for a 1. An fnuz code means half of what OCP's does.
+template <class T>
+constexpr f32 kHardwareUnit = kConvertsFnuz && !T::kIsFnuz ? 0.5 : 1;
+
+/// From values within the range, times kHardwareUnit. An fnuz code has no -0, so for OCP's types
+/// the signs are put back.
+template <class T>
+FS_DEVICE u32 fp8_word_of_scaled(const f32* scaled) {
+  const u32 word = to_fp8_word<T::kIsE5>(scaled);
+  return kHardwareUnit<T> == 1 ? word : word | (gather_bytes<3>(scaled) & 0x80808080);
+}
+
+template <class T>
+FS_DEVICE u32 fp8_word(const f32* values) {
+  if constexpr (kConvertsInHardware<T>) {
+    f32 scaled[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      scaled[i] = middle_of(values[i], -T::kGreatest, T::kGreatest) * kHardwareUnit<T>;
+    }
+    if constexpr (kHardwareUnit<T> != 1) compute_in_pairs(scaled);
+    return fp8_word_of_scaled<T>(scaled);
   } else {
     f32 codes[4];
 #pragma unroll

@@ -392,7 +392,6 @@ struct LogSumExp {
 
   static FS_DEVICE T scaled(T value, T shift) {
     if constexpr (kSame<T, f32>) {
-      constexpr f32 kLog2E = 0x1.715476p0F;
       return quick_exp2((value - shift) * kLog2E);
     } else {
       return exp(value - shift);

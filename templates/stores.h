@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quotients.h"
+#include "packing.h"
 #include "vector.h"
 
 // What a lane writes to one output at a time: the counterpart of vector.h.
@@ -19,13 +19,11 @@ struct OutputVector {
   From values[kCount];
   u32 words[kWords == 0 ? 1 : kWords];
 
-  /// Call it for each i in turn. The last converts them all, so that of values which are computed
-  /// in two ways, only the words need to meet. If `doubt` is given, a NaN sets it and voids the
-  /// words.
-  FS_DEVICE void set(int i, From value, bool* doubt) {
+  /// Call it for each i in turn. The last converts them all.
+  FS_DEVICE void set(int i, From value) {
     values[i] = value;
     if constexpr (kWords > 0) {
-      if (i == kCount - 1) convert_together(doubt);
+      if (i == kCount - 1) convert_together();
     }
   }
 
@@ -44,22 +42,17 @@ struct OutputVector {
   }
 
  private:
-  FS_DEVICE void convert_together(bool* doubt) {
+  FS_DEVICE void convert_together() {
     constexpr bool kMends = kPacksNumbersOnly<T, From> && kIsFloat<From>;
     bool has_nan = false;
     if constexpr (kMends) {
       has_nan = may_have_nan<kPacked>(values);  // Its sum has LLVM compute them in pairs too.
     } else if constexpr (kSame<From, f32>) {
-#pragma unroll
-      for (int i = 0; i + 1 < kCount; i += 2) compute_together(values[i], values[i + 1]);
+      compute_in_pairs(values);
     }
     pack<T>(values, words);
     if constexpr (kMends) {
-      if (doubt != nullptr) {
-        *doubt |= has_nan;
-      } else if (__builtin_expect(in_any_lane(has_nan), false)) {
-        mend_nans<T>(values, words);
-      }
+      if (__builtin_expect(in_any_lane(has_nan), false)) mend_nans<T>(values, words);
     }
   }
 };

@@ -4,11 +4,13 @@ file(GLOB_RECURSE names RELATIVE "${FOLDER}" "${FOLDER}/${PATTERN}")
 set(entries "")
 foreach(name IN LISTS names)
   file(READ "${FOLDER}/${name}" text)
-  string(APPEND entries "      {\"${name}\", R\"embedded(${text})embedded\"},\n")
+  string(APPEND entries "      {\"${name}\", R\"embedded(${text})embedded\"sv},\n")
 endforeach()
 file(WRITE "${OUTPUT}" "#include \"${HEADER}\"
 
 std::span<const ${TYPE}> ${FUNCTION}() {
+  // A literal that knows its length spares the compiler a count, which has a limit.
+  using namespace std::string_view_literals;
   static constexpr ${TYPE} kFiles[] = {
 ${entries}  };
   return kFiles;

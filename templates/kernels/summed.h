@@ -21,15 +21,12 @@ struct ColumnSums {
     for (int load = 0; load < G::kTailLoads; ++load) {
       auto& piece = held.vectors.pieces[load];
       if (!piece.present) continue;
-      WithTerms own;
-      set_hopefully(own, piece.held, [&](int i) FS_INLINE {
-        return piece.template element<P::kLastPass>(program, geometry, held.group.rows, 0, i);
-      });
-      own.stored.store(program, piece.place, geometry.column_step(), geometry.walk_step());
+      typename P::Element all[G::kDepth];
+      piece.store(program, geometry, held.group.rows, all);
 #pragma unroll
       for (int i = 0; i < G::kDepth; ++i) {
         Sums& sum = sums[load * G::kDepth + i];
-        sum = P::total_of(sum, own.terms[i]);
+        sum = P::total_of(sum, P::terms_of(all[i]));
       }
     }
   }
@@ -79,17 +76,6 @@ struct ColumnSums {
       }
     }
   }
-
- private:
-  struct WithTerms {
-    typename P::template Stored<PieceShape<G, G::kDepth>> stored;
-    Sums terms[G::kDepth];
-
-    FS_DEVICE void set(int i, const typename P::Element& element, bool* doubt) {
-      stored.set(i, element, doubt);
-      terms[i] = P::terms_of(element);
-    }
-  };
 };
 
 /// Each workgroup takes every `grid`th tile, and stores its sums as the part of its own number.

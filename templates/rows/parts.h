@@ -53,7 +53,6 @@ concept HasWalk = requires(const G& geometry) {
   G::kNontemporalInputs;  // A bit for each array that bypasses the caches if the launch `streams`.
   G::kWholeBatches;       // There may be a whole batch.
   G::kOneBatch;      // There is no more than one. `whole` is 0, and so is a whole one's `tail`.
-  G::kSharesTail;    // There is nothing but the tail, and each part takes a batch of it.
   G::kWholeVectors;  // The tail is a multiple of kDepth.
   G::kOneRun;        // Steps are evenly spaced. If not, step_place() and single_place() find them.
   G::kOuterLoop;     // The walk is repeated for `outer_rows`, at outer_place().
@@ -64,6 +63,8 @@ concept HasWalk = requires(const G& geometry) {
   geometry.streams;
   geometry.whole;
   geometry.tail;
+  geometry
+      .tail_share;  // If not 0, there is only the tail, and each part takes so many steps of it.
   geometry.singles;
   geometry.walk_step();
 };

@@ -58,6 +58,11 @@ template <int kPass, int kCount, class Level, class G, class B>
 FS_DEVICE void absorb_pieces(const Level& level, const G& geometry, const typename Level::Row* rows,
                              B& batch, int first, typename Level::State* states) {
   using Own = Elements<Level, G, typename B::At, kCount>;
+  typename Level::Element all[kCount][G::kColumns * Own::kDepth];
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    batch.pieces[first + i].template elements<kPass>(level, geometry, rows, all[i]);
+  }
   absorb_columns<G::kColumns>(level, states, [&](int column) FS_INLINE {
     Own own;
     own.at = batch.at;
@@ -66,7 +71,7 @@ FS_DEVICE void absorb_pieces(const Level& level, const G& geometry, const typena
     for (int i = 0; i < Own::kSize; ++i) {
       auto& piece = batch.pieces[first + i / Own::kDepth];
       const int step = i % Own::kDepth;
-      own.elements[i] = piece.template element<kPass>(level, geometry, rows, column, step);
+      own.elements[i] = all[i / Own::kDepth][step * G::kColumns + column];
       if constexpr (Own::kHasByteWords) own.words[i / 4] = piece.loaded.in0.words[step / 4];
     }
     return own;

@@ -4,6 +4,7 @@
 #include "nibbles.h"
 #include "rare.h"
 #include "rows/parts.h"
+#include "together.h"
 
 // A piece is what a lane loads at once, and a batch is the pieces that it has in flight. All of
 // them are issued before any is used.
@@ -52,11 +53,12 @@ struct Piece {
   using Shape = PieceShape<G, kSteps>;
   using Place = typename P::Place;
   using Row = typename P::Row;
+  static constexpr int kSize = G::kColumns * kSteps;
 
   Place place;
   bool present;
   typename P::template Loaded<Shape> loaded;
-  typename P::Held held[G::kColumns * kSteps];
+  typename P::Held held[kSize];
 
   FS_DEVICE void load(const P& program, const G& geometry, const Place& from,
                       bool is_present = true) {
@@ -84,19 +86,37 @@ struct Piece {
     }
   }
 
+  /// One element, with its values of this pass. It costs less to ask for all at once.
   template <int kPass>
   FS_DEVICE typename P::Element element(const P& program, const G& geometry, const Row* rows,
                                         int column, int step) {
     const int i = step * G::kColumns + column;
-    const Place at = place.moved(geometry.column_step(), column).moved(geometry.walk_step(), step);
-    return program.template element<kPass>(rows[column], loaded, i, at, held[i]);
+    auto own = inputs(program, geometry, rows, i);
+    program.template compute<kPass, 1, kSteps>(&own, held + i);
+    return own;
+  }
+
+  /// All of them, numbered as in a Vector.
+  template <int kPass>
+  FS_DEVICE void elements(const P& program, const G& geometry, const Row* rows,
+                          typename P::Element* all) {
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) all[i] = inputs(program, geometry, rows, i);
+    program.template compute<kPass, kSize, kSteps>(all, held);
   }
 
   FS_DEVICE void store(const P& program, const G& geometry, const Row* rows) {
+    typename P::Element all[kSize];
+    store(program, geometry, rows, all);
+  }
+
+  /// The same, which leaves the elements in `all`.
+  FS_DEVICE void store(const P& program, const G& geometry, const Row* rows,
+                       typename P::Element* all) {
+    elements<P::kLastPass>(program, geometry, rows, all);
     typename P::template Stored<Shape> stored;
-    set_hopefully(stored, held, [&](int i) FS_INLINE {
-      return element<P::kLastPass>(program, geometry, rows, i % G::kColumns, i / G::kColumns);
-    });
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) stored.set(i, all[i]);
     // Other lanes of its window must have read what this replaces.
     if constexpr (P::kReplacesWindows) wave_barrier();
     stored.store(program, place, geometry.column_step(), geometry.walk_step());
@@ -105,12 +125,23 @@ struct Piece {
   /// Comes before a load that may be branched over. Without it, LLVM converts a single element in
   /// that branch, and so waits for it there.
   FS_DEVICE void clear() {
-    if constexpr (G::kColumns * kSteps == 1 && sizeof loaded % 4 == 0) {
+    if constexpr (kSize == 1 && sizeof loaded % 4 == 0) {
       WordsOf<decltype(loaded)> words;
 #pragma unroll
       for (u32& word : words.word) word = any_word();
       loaded = bit_cast<decltype(loaded)>(words);
     }
+  }
+
+ private:
+  FS_DEVICE typename P::Element inputs(const P& program, const G& geometry, const Row* rows,
+                                       int i) const {
+    const int column = i % G::kColumns;
+    const int step = i / G::kColumns;
+    const Place first = place.moved(geometry.column_step(), column);
+    // The index less the step, in a form that LLVM sees to be one value for all steps.
+    const i64 start = first.index() + (geometry.walk_step().index() - 1) * step;
+    return program.element(rows[column], loaded, i, first.moved(geometry.walk_step(), step), start);
   }
 };
 

@@ -56,7 +56,7 @@ struct Walker {
 #pragma unroll 1
       for (; start < end; start += stride) take_whole<G::kLoads, true>(from, start, visitor);
     }
-    const bool has_tail = decltype(G::is_split)::kMax == 0 || G::kSharesTail ||
+    const bool has_tail = decltype(G::is_split)::kMax == 0 || geometry.tail_share != 0 ||
                           (start == geometry.whole && !(is_chunk && start == chunk_end));
     if constexpr (G::kSlots > 0) {
       if (has_tail) take_last_rounds(from, visitor);
@@ -219,14 +219,16 @@ struct Walker {
     // Cleared, or LLVM keeps an absent piece's old values in registers through every outer loop.
     Tail<P, G> tail{};
     Singles<P, G> singles{};
-    const u32 skipped = G::kSharesTail ? part * span_of(G::kLoads) : 0;
-    tail.at.aim(skipped + late * kLaneSteps, spacing(), has_tail ? u32{geometry.tail} : 0);
+    const u32 share = geometry.tail_share;
+    const u32 skipped = part * share;
+    const u32 end = share != 0 ? min<u32>(skipped + share, geometry.tail) : geometry.tail;
+    tail.at.aim(skipped + late * kLaneSteps, spacing(), has_tail ? end : 0);
     tail.load_steps(program, geometry, from, geometry.whole);
     const u32 round = G::kSingles << bits;
     constexpr bool kTakesAll =
         G::kSingles == 0 || (G::kOneRun && G::kSingles << Bits::kMin >= G::kDepth - 1);
     // So few go with the tail, whose part is the likeliest to have no other load to wait for.
-    Position start = !kTakesAll || G::kSharesTail ? part * round : has_tail ? 0 : round;
+    Position start = !kTakesAll || share != 0 ? part * round : has_tail ? 0 : round;
     singles.load_singles(program, geometry, from, start, late, 1U << bits);
     visitor.visit(tail);
 #pragma unroll 1

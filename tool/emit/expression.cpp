@@ -169,7 +169,7 @@ std::string ExpressionWriter::write(const Expr& expr, bool within_choice) {
     return fmt::format("convert<{}>({})", value_type(expr.type), operands[0]);
   }
   if (const int side = index_compared(expr); side >= 0) {
-    operands[1 - side] = fmt::format("steps_to({}, e.index, e.step)", operands[1 - side]);
+    operands[1 - side] = fmt::format("steps_to({}, e.start)", operands[1 - side]);
     operands[side] = "e.step";
   }
   if (expr.kind == ExprKind::kSelect && !any_node(expr, is_costly)) {

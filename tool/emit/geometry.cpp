@@ -99,7 +99,6 @@ class GeometryWriter {
     append(source_.text, "  static constexpr u64 kNontemporalInputs = {:#b};\n", walk.nontemporal);
     flag("kMovesBack", walk.moves_back);
     flag("kOneBatch", walk.one_batch);
-    flag("kSharesTail", walk.shares_tail);
     flag("kWholeBatches", walk.whole_batches);
     flag("kWholeVectors",
          !walk.moves_back || traversal_.run_length().is_multiple_of(tiling_.depth));
@@ -108,6 +107,7 @@ class GeometryWriter {
     bounded("streams", walk.streams);
     member("whole", position_, walk.whole);
     bounded("tail", walk.tail);
+    bounded("tail_share", walk.tail_share);
     step_function("walk", traversal_.walk.step);
     write_runs();
     write_outer_rows();

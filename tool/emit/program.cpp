@@ -11,12 +11,19 @@
 #include "tool/emit/searches.h"
 #include "tool/emit/source_text.h"
 #include "tool/emit/subscripts.h"
+#include "tool/emit/together.h"
 #include "tool/ir/segments.h"
 #include "tool/lower/column_sums.h"
 #include "tool/lower/partners.h"
 
 namespace foldsmith {
 namespace {
+
+constexpr std::string_view kEachElement = R"(#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+    Element& e = all[i];
+    Held& held = helds[i];
+)";
 
 bool is_gathered(const Operand& input) { return input.subscripts && input.has_own_axes(); }
 
@@ -245,7 +252,8 @@ class ProgramWriter {
     return fmt::format(R"(  template <class Shape>
   FS_DEVICE Address view{}(const Loaded<Shape>& loaded, int i, const Place& at) const {{
     Element e;
-    e.index = at.index();
+    e.index = e.start = at.index();
+    e.step = 0;
 {}{}    return {};
   }}
 )",
@@ -268,16 +276,24 @@ class ProgramWriter {
       return join(stage.state.size(), "",
                   [&](size_t i) { return copy(fmt::format("field{}_{}", place, i)); });
     }
-    const std::string value = expressions_.write(kernel_.stages[place].finish);
-    const std::string in_passes = fmt::format(
-        "    if constexpr (({:#b} >> kPass & 1) != 0) e.value{} = ", timing.passes, place);
-    if (const Stage& stage = kernel_.stages[place]; !stage.at.empty()) {
-      return fmt::format("{}{};\n    if constexpr (kPass == kLastPass) e.address_of{} = {};\n",
-                         in_passes, value, stage.output, address_of(stage));
+    const auto in = [](uint32_t passes, const std::string& statement) {
+      return fmt::format("    if constexpr (({:#b} >> kPass & 1) != 0) {};\n", passes, statement);
+    };
+    const Stage& stage = kernel_.stages[place];
+    const uint32_t computing = timing.is_held ? timing.passes & -timing.passes : timing.passes;
+    const std::string together = write_together(kernel_, place, expressions_);
+    std::string text =
+        together.empty()
+            ? in(computing, fmt::format("e.value{} = {}", place, expressions_.write(stage.finish)))
+            : fmt::format("    }}\n{}{}", in(computing, together), kEachElement);
+    if (!stage.at.empty()) {
+      append(text, "    if constexpr (kPass == kLastPass) e.address_of{} = {};\n", stage.output,
+             address_of(stage));
+    } else if (timing.is_held) {
+      text += in(computing, fmt::format("held.value{0} = e.value{0}", place)) +
+              in(timing.passes - computing, fmt::format("e.value{0} = held.value{0}", place));
     }
-    if (!timing.is_held) return in_passes + value + ";\n";
-    return fmt::format("    if constexpr (kPass == {0}) held.value{1} = {2};\n{3}held.value{1};\n",
-                       std::countr_zero(timing.passes), place, value, in_passes);
+    return text;
   }
 
   void write_element() {
@@ -314,6 +330,7 @@ class ProgramWriter {
   struct Element : Row {{
     i64 index;
     int step;
+    i64 start;
 {}  }};
   struct Held {{
 {}  }};
@@ -324,22 +341,26 @@ class ProgramWriter {
     FS_DEVICE void follow(const {}& p, const Place& at, const Place& column, const Place& depth) {{
 {}    }}
   }};
-{}  template <int kPass, class Shape>
-  FS_DEVICE Element element(const Row& row, const Loaded<Shape>& loaded, int i, const Place& at,
-                            Held& held) const {{
+{}  template <class Shape>
+  FS_DEVICE Element element(const Row& row, const Loaded<Shape>& loaded, int i,
+                            const Place& at, i64 start) const {{
     Element e;
     static_cast<Row&>(e) = row;
     e.index = at.index();
     e.step = i / Shape::kColumns;
-{}{}{}    return e;
+    e.start = start;
+{}{}    return e;
+  }}
+  template <int kPass, int kCount, int kDepth>
+  FS_DEVICE void compute(Element* all, Held* helds) const {{
+{}{}    }}
   }}
 )",
-           members(Scope::kElement),
-           each_stage(Scope::kElement, held) + (has_quotients(kernel_) ? "    Hope hope;\n" : ""),
+           members(Scope::kElement), each_stage(Scope::kElement, held),
            each_input(Scope::kElement, vector), name_, each_input(Scope::kElement, load), name_,
            each_input(Scope::kElement, follow),
            each_input(Scope::kElement, [&](size_t i) { return view_function(i); }),
-           each_input(Scope::kElement, pick_input), coordinates(Scope::kElement),
+           each_input(Scope::kElement, pick_input), coordinates(Scope::kElement), kEachElement,
            each_stage(Scope::kElement, [&](size_t i) { return compute(i); }));
   }
 
@@ -351,6 +372,10 @@ class ProgramWriter {
       return is_done ? std::string(value) : fmt::format("widen({})", value);
     };
     const auto vector = [&](const Stage& stage, size_t track, const std::string&) {
+      if (schedule_.peaks.contains(stage.output)) {
+        return fmt::format("    QuantisedVector<{}, Shape, {}> out{};\n",
+                           storage_type(stage.out_dtype), track, stage.output);
+      }
       const std::string addresses =
           fmt::format("    Address addresses{}[Shape::kColumns * Shape::kDepth];\n", stage.output);
       return (stage.at.empty() ? "" : addresses) +
@@ -360,10 +385,17 @@ class ProgramWriter {
                          stage.output);
     };
     const auto set = [&](const Stage& stage, size_t, const std::string& value) {
+      if (const auto peak = schedule_.peaks.find(stage.output); peak != schedule_.peaks.end()) {
+        const bool rounds = stage.finish.kind == ExprKind::kRound;
+        const std::vector<Expr>& of = (rounds ? stage.finish.operands[0] : stage.finish).operands;
+        return fmt::format("      out{}.set(i, {{{}, {}, {}}}, e.value{});\n", stage.output,
+                           write_reference(of[0]), write_reference(of[1]), write_reference(of[2]),
+                           peak->second);
+      }
       const std::string address =
           fmt::format("      addresses{0}[i] = e.address_of{0};\n", stage.output);
       return (stage.at.empty() ? "" : address) +
-             fmt::format("      out{}.set(i, {}, doubt);\n", stage.output, widened(stage, value));
+             fmt::format("      out{}.set(i, {});\n", stage.output, widened(stage, value));
     };
     const auto store = [](const Stage& stage, size_t track, const std::string&) {
       const std::string where = fmt::format(
@@ -393,7 +425,7 @@ class ProgramWriter {
     append(text_, R"(
   template <class Shape>
   struct Stored {{
-{}    FS_DEVICE void set(int i, const Element& e, bool* doubt) {{
+{}    FS_DEVICE void set(int i, const Element& e) {{
 {}    }}
     FS_DEVICE void store(const {}& p, const Place& at, const Place& column, const Place& depth) {{
 {}    }}

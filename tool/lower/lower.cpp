@@ -5,6 +5,7 @@
 
 #include "tool/ir/operation.h"
 #include "tool/ir/segments.h"
+#include "tool/lower/choices.h"
 #include "tool/lower/selections.h"
 
 namespace foldsmith {
@@ -13,15 +14,6 @@ namespace {
 using enum ExprKind;
 
 Expr real(double value) { return {.type = DType::kF32, .real = value}; }
-
-/// What a reference to a per-element stage stands for; any other expression itself.
-const Expr& through_names(const Expr& expr, const Kernel& kernel) {
-  const Expr* meant = &expr;
-  while (meant->kind == kStage && kernel.stages[meant->stage].kind == StageKind::kPerElement) {
-    meant = &kernel.stages[meant->stage].finish;
-  }
-  return *meant;
-}
 
 bool is_plain_fold(const Stage& stage, Op op) {
   return stage.folds() && stage.op == op && stage.finish.kind == kAcc;
@@ -61,6 +53,7 @@ class Lowering {
       Expr value = stage.has_state() ? lower_fold(stage, fold) : renumbered(stage.finish);
       if (stage.is_per_element())
         value = split_up(std::move(value), is_only_stored_coarsely(stage));
+      if (stage.is_stored() && stage.at.empty()) find_quantiser(stage, value);
       folds_.push_back(fold);
       // An unstored stage that only names another needs none of its own.
       const bool stores_itself = stage.is_stored() && stage.at.empty();
@@ -122,24 +115,21 @@ class Lowering {
     });
   }
 
-  bool varies(const Expr& expr) const {
-    return any_node(expr, [&](const Expr& node) { return is_per_element(node, kernel()); });
-  }
-
   /// Gives stages of their own to the parts of a per-element expression that deserve one. With
   /// `coarse`, an error far below 2^-24 cannot show.
   Expr split_up(Expr expr, bool coarse = false) {
     if (expr.operands.empty()) return expr;
-    if (!varies(expr)) return named(StageKind::kPerResult, std::move(expr));
+    if (!varies(expr, kernel())) return named(StageKind::kPerResult, std::move(expr));
     if (expr.kind == kExact) return expr;  // Its operands have no value of their own.
     const bool hides_errors =
         coarse && (expr.kind == kRound || expr.kind == kMin || expr.kind == kMax);
     for (Expr& operand : expr.operands) operand = split_up(std::move(operand), hides_errors);
-    if (expr.kind == kDivide && expr.type == DType::kF32 && !varies(expr.operands[1])) {
+    if (expr.kind == kDivide && expr.type == DType::kF32 && !varies(expr.operands[1], kernel())) {
       return divide_by_row(expr.operands[0], expr.operands[1], coarse);
     }
     const bool is_costly = is_operation(expr) && info_of(expr.kind).cost != Cost::kOne;
-    return is_costly ? named(StageKind::kPerElement, std::move(expr)) : expr;
+    const bool has_stage = is_costly || usual_outcome(expr, kernel()).has_value();
+    return has_stage ? named(StageKind::kPerElement, std::move(expr)) : expr;
   }
 
   /// Whether the stage is rounded to fp8 or to an integer, and nothing reads it before that.
@@ -154,6 +144,36 @@ class Lowering {
            std::ranges::none_of(source_.stages, [&](const Stage& other) {
              return std::ranges::any_of(other.expressions(), reads_it);
            });
+  }
+
+  /// The absmax that a row's value is in proportion to, but for a least value.
+  std::optional<int> peak_behind(const Expr& scale) const {
+    if (scale.kind == kStage) {
+      const Stage& stage = kernel().stages[scale.stage];
+      if (stage.kind == StageKind::kPerResult) return peak_behind(stage.finish);
+      return is_plain_fold(stage, Op::kAbsMax) ? std::optional(scale.stage) : std::nullopt;
+    }
+    const bool keeps_proportion =
+        scale.kind == kMax || scale.kind == kMultiply || scale.kind == kDivide;
+    return keeps_proportion ? peak_behind(scale.operands[0]) : std::nullopt;
+  }
+
+  /// If an output's value is that of a quantiser, this notes so, and takes the quotient out of its
+  /// stage: the store then divides.
+  void find_quantiser(const Stage& output, Expr& value) {
+    const bool rounds = output.out_dtype == DType::kI8 && value.kind == kRound;
+    Expr& name = rounds ? value.operands[0] : value;
+    Expr quotient = through_names(name, kernel());
+    if (!(rounds || is_fp8(output.out_dtype)) || quotient.kind != kCoarseQuotient) return;
+    const std::optional<int> peak = peak_behind(quotient.operands[1]);
+    if (!peak) return;
+    const Stage& fold = kernel().stages[*peak];
+    Expr& dividend = quotient.operands[0];
+    if (fold.where || through_names(fold.map, kernel()) != through_names(dividend, kernel()))
+      return;
+    if (dividend.kind != kStage) dividend = named(StageKind::kPerElement, dividend);
+    name = std::move(quotient);
+    lowered_.peaks[output.output] = *peak;
   }
 
   Expr divide_by_row(const Expr& dividend, const Expr& divisor, bool coarse) {
@@ -190,8 +210,9 @@ class Lowering {
 
   /// The maximum whose state this stage shares in one pass; itself if it is that maximum.
   const Stage* shared_top(const Stage& stage) const {
-    if (softmax_ != Softmax::kOnePass) return nullptr;
     for (const Stage& total : source_.stages) {
+      // Two passes pay only where the exponentials of the second can be held for a third.
+      if (softmax_ != Softmax::kOnePass && total.op != Op::kLogSumExp) continue;
       const std::optional<int> top = top_of_total(total, source_);
       if (top && (&total == &stage || &source_.stages[*top] == &stage))
         return &source_.stages[*top];
@@ -289,9 +310,16 @@ class Lowering {
 
 Lowered lower(const Kernel& kernel, Softmax softmax) { return Lowering(kernel, softmax).run(); }
 
-bool has_quotients(const Kernel& lowered) {
-  return std::ranges::any_of(
-      lowered.stages, [](const Stage& stage) { return stage.finish.kind == kRowReciprocal; });
+const Expr& through_names(const Expr& expr, const Kernel& kernel) {
+  const Expr* meant = &expr;
+  while (meant->kind == kStage && kernel.stages[meant->stage].kind == StageKind::kPerElement) {
+    meant = &kernel.stages[meant->stage].finish;
+  }
+  return *meant;
+}
+
+bool varies(const Expr& expr, const Kernel& kernel) {
+  return any_node(expr, [&](const Expr& node) { return is_per_element(node, kernel); });
 }
 
 bool is_per_window(const Kernel& lowered, const Stage& stage) {

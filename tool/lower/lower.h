@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct FoldResult {
 struct Lowered {
   Kernel kernel;
   std::vector<FoldResult> results;  ///< One for each stage.
+  /// For each output that is quantised: the stage with the greatest magnitude of what it divides.
+  /// Its value is a kCoarseQuotient of other stages' values, under a kRound for an integer.
+  std::map<int, int> peaks;
 };
 
 enum class Softmax : uint8_t {
@@ -29,8 +33,11 @@ enum class Softmax : uint8_t {
 
 Lowered lower(const Kernel& kernel, Softmax softmax);
 
-/// Whether its elements need a Hope; see templates/quotients.h.
-bool has_quotients(const Kernel& lowered);
+/// What a reference to a per-element stage stands for; any other expression itself.
+const Expr& through_names(const Expr& expr, const Kernel& kernel);
+
+/// Whether its value differs between the elements of a row.
+bool varies(const Expr& expr, const Kernel& kernel);
 
 /// Whether the stage of a lowered kernel is stored once for each window.
 bool is_per_window(const Kernel& lowered, const Stage& stage);

@@ -10,11 +10,12 @@ namespace foldsmith {
 namespace {
 
 // From the simulator's counts for the recipes.
-constexpr double kStartInstructions = 40;
-constexpr double kLevelInstructions = 40;
+constexpr double kStartInstructions = 30;
+constexpr double kLevelInstructions = 30;
 constexpr double kStateByteInstructions = 8;
 constexpr double kRankInstructions = 60;
-constexpr double kVectorShare = 0.7;  ///< Of all instructions.
+constexpr double kPackedShare = 0.7;   ///< What pairing elements leaves of their cost.
+constexpr double kVectorShare = 0.75;  ///< Of all instructions.
 
 /// `elements` are those of one lane, each through all passes.
 LaunchWork work_of(const Work& work, const Target& target, int64_t workgroups, int block,
@@ -22,7 +23,8 @@ LaunchWork work_of(const Work& work, const Target& target, int64_t workgroups, i
   const int waves = std::max(block / target.wave_size, 1);
   const double instructions = kStartInstructions + (kLevelInstructions * work.levels) +
                               (kStateByteInstructions * work.state_bytes) +
-                              (kRankInstructions * work.ranks) + (elements * work.cost);
+                              (kRankInstructions * work.ranks) +
+                              (kPackedShare * elements * work.cost);
   return {.workgroups = workgroups,
           .waves_per_workgroup = waves,
           .waves_per_simd = target.max_waves_per_simd,

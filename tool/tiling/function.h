@@ -85,6 +85,7 @@ struct Strips {
 struct Walk {
   Formula whole;
   Formula tail;
+  Formula tail_share;
   int tail_loads = 0;
   int sure_loads = 0;
   int single_loads = 0;
@@ -94,7 +95,6 @@ struct Walk {
   Formula streams;  ///< Whether `nontemporal` applies.
   bool moves_back = false;
   bool one_batch = false;
-  bool shares_tail = false;
   bool whole_batches = false;
   bool two_levels = false;
 };

@@ -154,7 +154,7 @@ class PassPlanner {
                       {.along_bits = planner_.block_bits, .depth = cover.tiling.depth});
     function.form = Form::kWalkRows;
     function.walk.sure_loads = 0;
-    function.walk.shares_tail = true;
+    function.walk.tail_share = cover.tiling.depth << planner_.block_bits;
     const Formula parts = max(divide_up(vectors, 1 << planner_.block_bits), 1);
     function.split = {.is_split = less(1, parts), .parts = parts, .walk_parts = parts};
     planner_.add_variant(both(cover.condition, gains), std::move(function));
@@ -300,7 +300,8 @@ class PassPlanner {
       add(name + "_1024", both(fills, less(length, longest + 1)), kLargestBlockBits, Reach::kWhole);
       traversal = cover_.with_vectors(length);
     }
-    add(name, 1, planner_.block_bits, Reach::kShared);
+    const bool may_spread = work.levels > 0 && !work.is_in_order && !is_lean_;
+    add(name, 1, planner_.block_bits, may_spread ? Reach::kSpread : Reach::kShared);
   }
 
   Planner& planner_;

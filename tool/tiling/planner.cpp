@@ -212,6 +212,7 @@ void Planner::add(const std::string& name, const Formula& condition, const Trave
   if (!take_tail_in_pieces(function) && is_all) function.form = Form::kHoldRows;
   function.walk.two_levels = work.rounds && batches_of(function).total().max() > fs::kChain;
   if (reach != Reach::kWhole && !is_all) function.split = split_of(*this, function);
+  if (reach == Reach::kSpread) spread_parts(*this, function);
   add_variant(condition, std::move(function));
 }
 

@@ -12,6 +12,7 @@ enum class Reach : uint8_t {
   kOneBatch,  ///< All of it, which is promised to fit in a batch. Outer rows may still be split.
   kWhole,     ///< All of it, however long.
   kShared,    ///< A part, where the device would otherwise idle.
+  kSpread,    ///< The same, but with very few rows a part is less than a batch.
 };
 
 /// The launches that one Planner is for.

@@ -181,7 +181,7 @@ class RowPlanner {
         is_costly ? kShortestSpread : std::max<int64_t>(usual + 1, kShortestDecoded), left().min());
     // One vector of any length is no decoding step.
     const bool is_vector = rows_.is(1) && length_.max() > kLongestDecoded;
-    const int most_rows = std::max(planner_.target.typical_units, kFewRows);
+    const int most_rows = std::max(planner_.target.typical_units * (is_costly ? 2 : 1), kFewRows);
     const Formula is_few = less(rows_, most_rows + 1);
     if (least > std::min<int64_t>(length_.max(), kLongestDecoded) || is_vector ||
         !allows_large_workgroups() || is_few.is(0)) {

@@ -79,6 +79,31 @@ Split split_of(const Planner& planner, const Function& function, bool always) {
   return split;
 }
 
+void spread_parts(const Planner& planner, Function& function) {
+  // With more waves on a SIMD, they take longer to issue than a longer wave would to run.
+  constexpr int kMostInUnit = 2;
+  const Tiling& tiling = function.tiling;
+  Walk& walk = function.walk;
+  Split& split = function.split;
+  if (planner.knobs.workgroups_per_unit || tiling.loads == 1) return;
+  // Each lane gathers at most one part.
+  const int64_t lanes = function.tiles.block;
+  const int64_t per_load = lanes * tiling.depth;
+  const Formula& extent = function.traversal.walk.extent;
+  const Formula length = extent.within(0, lanes * per_load);
+  const Formula workgroups = function.tiles.count * divide_up(length, per_load);
+  const Formula loads = divide_up(workgroups, planner.deciding_units(workgroups) * kMostInUnit);
+  const Formula spreads =
+      both(both(split.is_split, less(loads, tiling.loads)), less(extent, lanes * per_load + 1));
+  const Formula share = loads.within(1, tiling.loads - 1) * per_load;
+  walk.tail_share = select(spreads, share, 0);
+  walk.tail = select(spreads, length, walk.tail);
+  walk.whole = select(spreads, 0, walk.whole);
+  walk.whole_batches = !walk.whole.is(0);
+  walk.tail_loads = static_cast<int>(select(spreads, share / per_load, walk.tail_loads).max());
+  split.parts = split.walk_parts = select(spreads, divide_up(length, share), split.parts);
+}
+
 Split split_into_chunks(const Formula& count, const Formula& group_bits) {
   const Formula chunks = divide_up(count, fs::kPortableChunk);
   const Formula parts = chunks * power_of_two(group_bits);

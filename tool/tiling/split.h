@@ -25,6 +25,9 @@ Batches batches_of(const Function& function);
 /// `always`, the row has several launches anyway.
 Split split_of(const Planner& planner, const Function& function, bool always = false);
 
+/// Where a split of several passes still leaves SIMDs idle, its parts become less than a batch.
+void spread_parts(const Planner& planner, Function& function);
+
 /// A part for each chunk of the portable order, times 2^group_bits.
 Split split_into_chunks(const Formula& count, const Formula& group_bits = 0);
 

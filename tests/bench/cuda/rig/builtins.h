@@ -234,9 +234,10 @@ FS_DEVICE f32 fma(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
 FS_DEVICE f64 fma(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
 FS_DEVICE f32 pow(f32 x, f32 y) { return ::powf(x, y); }
 FS_DEVICE f64 pow(f64 x, f64 y) { return ::pow(x, y); }
+FS_DEVICE f64 exp(f64 x) { return ::exp(x); }
 FS_DEVICE f64 log1p(f64 x) { return ::log1p(x); }
 
-FS_DEVICE f32 exp_of_f32(f32 x) { return ::expf(x); }
+FS_DEVICE i32 truncated(f32 x) { return __float2int_rz(x); }
 
 #define FS_FUNCTION(name, in_c)                      \
   FS_DEVICE f32 name(f32 x) { return ::in_c##f(x); } \
@@ -248,7 +249,6 @@ FS_FUNCTION(floor, floor)
 FS_FUNCTION(ceil, ceil)
 FS_FUNCTION(trunc, trunc)
 FS_FUNCTION(round, rint)
-FS_FUNCTION(exp, exp)
 FS_FUNCTION(exp2, exp2)
 FS_FUNCTION(log, log)
 FS_FUNCTION(log2, log2)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "tool/emit/expression.h"
+
+namespace foldsmith {
+
+/// The call of templates/together.h that sets this stage of a lowered kernel in `all` elements of a
+/// piece. It is empty if they compute it one by one.
+std::string write_together(const Kernel& lowered, size_t place, ExpressionWriter& expressions);
+
+}  // namespace foldsmith

@@ -25,6 +25,21 @@ class Explain(Sandbox):
         ):
             self.assertRegex(text, line)
 
+    def test_a_derived_kernel_is_printed_as_a_spec_that_builds(self):
+        text = (SOURCE / "recipes/cross_entropy_mean.toml").read_text()
+        self.write("loss.toml", text + 'gradient = ["logits"]\n')
+        explain = [TOOL, "explain", "--target", "gfx942", "--dim", "rows=4096"]
+        self.write("copy.toml", self.call(*explain, "loss.toml").split("`gradient`:\n")[1])
+        self.call(TOOL, "build", "copy.toml", "--targets", "gfx942")
+        derived, copy = (
+            json.loads(self.call(*explain, spec, "--json"))["kernels"][-1]
+            for spec in ("loss.toml", "copy.toml")
+        )
+        self.assertIn("[kernel.cross_entropy_mean_backward]", derived.pop("spec"))
+        self.assertEqual(derived, copy)
+        # The rows are counted first, so that one launch reads the logits.
+        self.assertEqual(len(derived["targets"][0]["variants"][0]["launches"]), 2)
+
     def test_json_covers_every_kernel_and_target(self):
         kernels = {k["name"]: k for k in json.loads(self.explain("--json"))["kernels"]}
         self.assertEqual(len(kernels), 7)

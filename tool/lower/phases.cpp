@@ -28,9 +28,38 @@ Domain storing_domain(const Stage& stage, const Kernel& kernel) {
           is_cut ? kernel.axes : std::vector<int>()};
 }
 
+/// The domains of the small ops that every element waits for, and that wait for no op themselves,
+/// such as the count of a mean loss. If they go first, the elements need no second phase.
+std::vector<Domain> leading_domains(const Kernel& kernel) {
+  const std::vector<Stage>& stages = kernel.stages;
+  const std::vector<bool> is_needed = kernel.needed_stages();
+  const auto is_whole = [&](const Stage& stage) {
+    return kernel.domain_of(stage).along.size() == kernel.shape.size();
+  };
+  std::vector<bool> is_awaited(stages.size());
+  for (size_t i = stages.size(); i-- > 0;) {
+    if (!is_needed[i] || (!is_awaited[i] && !is_whole(stages[i]))) continue;
+    for (const int read : stages[i].reads()) is_awaited[read] = true;
+  }
+  std::vector<Domain> domains;
+  std::vector<bool> is_past_op(stages.size());
+  for (size_t i = 0; i < stages.size() && !has_segments(kernel); ++i) {
+    const Stage& stage = stages[i];
+    const bool waits =
+        std::ranges::any_of(stage.reads(), [&](int read) { return is_past_op[read]; });
+    is_past_op[i] = waits || stage.has_op();
+    if (stage.folds() && is_awaited[i] && !waits && !is_whole(stage) &&
+        std::ranges::count(domains, kernel.domain_of(stage)) == 0) {
+      domains.push_back(kernel.domain_of(stage));
+    }
+  }
+  return domains;
+}
+
 /// Which phase computes each op, and stores each output.
 struct Assignment {
-  explicit Assignment(const Kernel& kernel) : phase_of(kernel.stages.size(), -1) {
+  explicit Assignment(const Kernel& kernel)
+      : domains(leading_domains(kernel)), phase_of(kernel.stages.size(), -1) {
     const std::vector<Stage>& stages = kernel.stages;
     const std::vector<bool> is_needed = kernel.needed_stages();
     // For each stage, the last phase whose ops it depends on.

@@ -89,20 +89,21 @@ FS_DEVICE T silu_anywhere(T x) {
 /// base 2 loses to rounding is put back as a factor.
 template <bool kIsSilu, int kCount>
 FS_DEVICE void replace_by_sigmoid(f32 (&x)[kCount]) {
-  constexpr f32 kNear = 80;
+  constexpr f32 kNear = 115;
   constexpr f32 kLn2High = 0x1.62e43p-1F;
   constexpr f32 kLn2Low = -0x1.05c61p-29F;
+  f32 exponents[kCount];
   f32 results[kCount];
-  f32 farthest = 0;
+  f32 farthest = 0;  // Not of x, where a signalling NaN would hide the values before it.
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) results[i] = x[i] * kLog2E;
-  compute_in_pairs(results);
+  for (int i = 0; i < kCount; ++i) exponents[i] = x[i] * kLog2E;
+  compute_in_pairs(exponents);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
-    const f32 lost = fma(results[i], kLn2Low, fma(results[i], kLn2High, -x[i]));
-    const f32 rough = quick_exp2(-results[i]);
+    const f32 lost = fma(exponents[i], kLn2Low, fma(exponents[i], kLn2High, -x[i]));
+    const f32 rough = quick_exp2(-exponents[i]);
     results[i] = 1 + fma(rough, lost, rough);
-    farthest = max_number(farthest, abs(x[i]));
+    farthest = max_number(farthest, abs(exponents[i]));
   }
   compute_in_pairs(results);
 #pragma unroll
@@ -112,7 +113,7 @@ FS_DEVICE void replace_by_sigmoid(f32 (&x)[kCount]) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const f32 far = kIsSilu ? silu_anywhere(x[i]) : sigmoid_anywhere(x[i]);
-      results[i] = choose(abs(x[i]) > kNear, far, results[i]);
+      results[i] = choose(abs(exponents[i]) > kNear, far, results[i]);
     }
   }
 #pragma unroll

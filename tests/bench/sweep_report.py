@@ -104,8 +104,8 @@ OVER_PEER = Figure(
     1,
 )
 OVER_FIXED = Figure(
-    "instructions, named over fixed, from 1 MiB",
-    lambda s: s.size >= MIB and s.form == "named",
+    "instructions, named over fixed, from 2 MiB",
+    lambda s: s.size >= 2 * MIB and s.form == "named",
     lambda s: s.over_fixed,
     2,
 )

@@ -160,3 +160,38 @@ class Elements(Sandbox):
         )
         q = x.view("f4") / d.view("f4")[:, None]
         self.expect({"q": q, "below": (q < 1).astype("u1")}, x=x.view("f4"), d=d.view("f4"))
+
+    def test_choices_on_the_index_at_every_place_in_a_vector(self) -> None:
+        """A whole piece skips a choice where one test rules the exception out."""
+        places = np.r_[-2:42, 250:262, 1018:1030, (1 << 32) + 3, -(1 << 63), (1 << 63) - 1]
+        x = np.random.default_rng(3).standard_normal((places.size, 1027), "f4")
+        index, at = np.arange(x.shape[1]), places[:, None]
+        conditions = {
+            "index == at": index == at,
+            "at != index": index != at,
+            "index < at": index < at,
+            "at <= index": at <= index,
+            "index > at": index > at,
+            "at >= index": at >= index,
+            "!(index <= at) && at > 4": (index > at) & (at > 4),
+            "at == 7 || index == at": (at == 7) | (index == at),
+        }
+        keys = f"dtype = 'f32'\nshape = {list(x.shape)}\naxes = [1]\n"
+        keys += "inputs = { x = {}, at = { dtype = 'i64', along = [0] } }\n"
+        answers = {}
+        for i, (condition, holds) in enumerate(conditions.items()):
+            keys += f"outputs.kept{i}.each = '{condition} ? x : 2'\n"
+            keys += f"outputs.left{i}.each = '{condition} ? 2 : x'\n"
+            answers |= {f"kept{i}": np.where(holds, x, 2), f"left{i}": np.where(holds, 2, x)}
+        self.build(keys)
+        self.expect(answers, x=x, at=places)
+
+    def test_a_signalling_nan_leaves_the_rest_of_its_vector_alone(self) -> None:
+        x = np.tile(np.array([3e38, -3e38, 0, 200], "f4"), (8, 16))
+        x.view("u4")[np.arange(8), np.arange(8)] = 0x7F800001
+        self.build(
+            "dtype = 'f32'\nshape = [8, 64]\naxes = [1]\n"
+            "scalars.d = { dtype = 'f32', default = 0.5 }\n"
+            "outputs = { s.each = 'sigmoid(x)', e.each = 'exp(x)', q.each = 'x / d' }"
+        )
+        self.expect({"s": 1 / (1 + np.exp(-x)), "e": np.exp(x), "q": x / np.float32(0.5)}, x=x)

@@ -80,7 +80,8 @@ class RankPlanner {
   void plan_segments() {
     const SegmentedAxis axis(planner_, cover_);
     for (const auto& [name, bits] : {std::pair("few_lanes", 2), {"teams", 4}}) {
-      if (work_.ranks > fs::kMostTeamRanks) break;
+      // Each of these has the code of all levels twice, which for a search is much.
+      if (work_.ranks > fs::kMostTeamRanks || work_.searches) break;
       const Formula limit =
           axis.segments * (loads_of(Memory::kNothing, kMostEntries) * depth_ / 2 << bits);
       add_segments(name, kSmallBlockBits, less(axis.extent, limit), limit.max() - 1, bits);

@@ -200,20 +200,21 @@ class Shortlist {
     barrier();
   }
 
-  /// A bitonic sort.
+  /// A bitonic sort. A mask or a segment may have left far fewer than k.
   FS_DEVICE void sort_by_exchanges() const {
-    constexpr u32 kSorted = ceil_power_of_two(R::kRanks);
+    constexpr u32 kMost = ceil_power_of_two(R::kRanks);
+    const u32 sorted = R::kHasVacancies ? 1U << bit_width(max(size_, 2U) - 1) : kMost;
 #pragma unroll 1
-    for (u32 place = size_ + thread_; place < kSorted; place += kBlock) set(place, 0);
+    for (u32 place = size_ + thread_; place < sorted; place += kBlock) set(place, 0);
     barrier();
 #pragma unroll 1
-    for (u32 run = 2; run <= kSorted; run *= 2) {
+    for (u32 run = 2; run <= sorted; run *= 2) {
 #pragma unroll 1
       for (u32 distance = run / 2; distance > 0; distance /= 2) {
 #pragma unroll
-        for (u32 first = 0; first < kSorted / 2; first += kBlock) {
+        for (u32 first = 0; first < kMost / 2; first += kBlock) {
           const u32 pair = first + thread_;
-          if (pair < kSorted / 2) exchange(2 * pair - (pair & (distance - 1)), distance, run);
+          if (pair < sorted / 2) exchange(2 * pair - (pair & (distance - 1)), distance, run);
         }
         barrier();
       }

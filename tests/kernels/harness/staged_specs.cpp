@@ -331,7 +331,9 @@ class StagedDrawer {
       count *= std::ranges::count(kept_, axis) > 0 ? 1 : extents_[axis];
     const int64_t k = random_.one_in(3) ? (1 << random_.below(13)) + random_.between(-1, 1)
                                         : std::llround(std::exp2(random_.real(0, 7)));
-    return std::max<int64_t>(std::min({k, count, int64_t{4096}}), 1);
+    // Tens of thousands of segments may have k results each.
+    const int64_t most = style_.has_segments ? 257 : 4096;
+    return std::max<int64_t>(std::min({k, count, most}), 1);
   }
 
   /// Indices, values or both.

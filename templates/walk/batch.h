@@ -219,34 +219,31 @@ struct Batch {
   Piece<P, G, kSteps> pieces[At::kCount == 0 ? 1 : At::kCount];
 
   /// Loads the pieces of one outer row, each from place_of(its number). With kChooses, the launch
-  /// decides whether they bypass the caches.
+  /// decides whether those that every lane has bypass the caches.
   template <bool kStreams = false, bool kChooses = false, class PlaceOf>
   FS_DEVICE void load(const P& program, const G& geometry, PlaceOf place_of, int row = 0,
                       bool valid = true) {
     at.row_valid[row] = valid;
     auto* own = pieces + row * kLoads;
-    // That choice has no branch of the lanes within it. Else LLVM would chain its two sides, and
-    // the second would wait for the loads of the first.
-    const auto start = [&]<int kCount>(int first) FS_INLINE {
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) own[first + i].place = place_of(first + i);
-      choose_caching<kChooses>(geometry, [&]<bool kChosen>() FS_INLINE {
-#pragma unroll
-        for (int i = 0; i < kCount; ++i) {
-          own[first + i].template start_load<kStreams || kChosen>(program, geometry);
-        }
-      });
-    };
     constexpr int kSure = At::kSure < kLoads ? At::kSure : kLoads;
-    if constexpr (kSure > 0) start.template operator()<kSure>(0);
+#pragma unroll
+    for (int i = 0; i < kSure; ++i) own[i].place = place_of(i);
+    // Only the first loads choose. LLVM chains the two sides of a branch, and so would make a later
+    // one wait for all loads before it.
+    choose_caching<kChooses && kSure != 0>(geometry, [&]<bool kChosen>() FS_INLINE {
+#pragma unroll
+      for (int i = 0; i < kSure; ++i) {
+        own[i].template start_load<kStreams || kChosen>(program, geometry);
+      }
+    });
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
       own[i].present = i < kSure || at.wanted(i) < at.end;
       if (i < kSure) continue;
       // Finding a place in several runs takes a division, which is worth branching over too.
-      if constexpr (G::kOneRun) own[i].place = place_of(i);
+      if (G::kOneRun || own[i].present) own[i].place = place_of(i);
       own[i].clear();
-      if (own[i].present) start.template operator()<1>(i);
+      if (own[i].present) own[i].template start_load<kStreams>(program, geometry);
     }
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) own[i].follow_subscripts(program, geometry);

@@ -181,8 +181,15 @@ class RowPlanner {
         is_costly ? kShortestSpread : std::max<int64_t>(usual + 1, kShortestDecoded), left().min());
     // One vector of any length is no decoding step.
     const bool is_vector = rows_.is(1) && length_.max() > kLongestDecoded;
-    const int most_rows = std::max(planner_.target.typical_units * (is_costly ? 2 : 1), kFewRows);
-    const Formula is_few = less(rows_, most_rows + 1);
+    const int most_rows = std::max(planner_.target.typical_units * (is_costly ? 4 : 1), kFewRows);
+    // Two of the largest workgroups fill a CU.
+    const int64_t most_elements =
+        int64_t{kLongestDecoded} * std::max(2 * planner_.target.typical_units, kFewRows);
+    const Formula is_few =
+        both(less(rows_, most_rows + 1),
+             is_costly ? less(rows_.within(1, most_rows) * length_.within(1, kLongestDecoded),
+                              most_elements + 1)
+                       : 1);
     if (least > std::min<int64_t>(length_.max(), kLongestDecoded) || is_vector ||
         !allows_large_workgroups() || is_few.is(0)) {
       return false;

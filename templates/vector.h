@@ -87,7 +87,14 @@ struct Vector<T, kColumns, kDepth, false, kNontemporal> {
     for (T& own : elements) own = element;
   }
 
-  FS_DEVICE T operator[](int i) const { return elements[i]; }
+  FS_DEVICE T operator[](int i) const {
+    if constexpr (kSame<T, f16> || kSame<T, bf16>) {
+      // Else LLVM widens a broadcast in the branch that loads it, and waits for it there.
+      return {static_cast<u16>(opaque(u32{elements[i].bits}))};
+    } else {
+      return elements[i];
+    }
+  }
 };
 
 /// widen(vector[i]). The e4m3 types have a faster way: a word's four bytes become f16 together,

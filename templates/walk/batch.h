@@ -241,9 +241,11 @@ struct Batch {
       own[i].present = i < kSure || at.wanted(i) < at.end;
       if (i < kSure) continue;
       // Finding a place in several runs takes a division, which is worth branching over too.
-      if (G::kOneRun || own[i].present) own[i].place = place_of(i);
+      if constexpr (G::kOneRun) own[i].place = place_of(i);
       own[i].clear();
-      if (own[i].present) own[i].template start_load<kStreams>(program, geometry);
+      if (!own[i].present) continue;
+      if constexpr (!G::kOneRun) own[i].place = place_of(i);
+      own[i].template start_load<kStreams>(program, geometry);
     }
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) own[i].follow_subscripts(program, geometry);

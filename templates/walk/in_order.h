@@ -64,7 +64,7 @@ FS_DEVICE void load_singles_in_order(Singles<P, G>& singles, const P& program, c
 template <class P, class G, class Visitor>
 FS_DEVICE void walk_in_order(const P& program, const G& geometry, const Lane<G>& lane,
                              const typename P::Place& origin, u32 part, Visitor& visitor) {
-  static_assert(!G::kOuterLoop && !G::kMovesBack && !G::kOneBatch && !G::kSharesTail);
+  static_assert(!G::kOuterLoop && !G::kMovesBack && !G::kOneBatch);
   using Position = typename G::Position;
   const u32 batch_bits = __builtin_ctz(G::kLoads) + geometry.along_bits;
   const u32 span = G::kDepth << batch_bits;

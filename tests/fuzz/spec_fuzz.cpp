@@ -48,6 +48,7 @@ void check_types(const Expr& expr) {
   require(!selects || expr.operands.front().type == DType::kBool);
   require(std::all_of(expr.operands.begin() + (selects ? 1 : 0), expr.operands.end(),
                       [&](const Expr& operand) { return operand.type == type; }));
+  if (kind == ExprKind::kRandom) return require(type == DType::kU64 && expr.type == DType::kF32);
   const bool tests =
       operation.typing == Typing::kComparison || operation.typing == Typing::kFloatTest;
   require(expr.type == (tests ? DType::kBool : kind == ExprKind::kIlogb ? DType::kI64 : type));

@@ -261,7 +261,7 @@ class CountsAndIdentities(Kernels):
 class Hints(Kernels):
     def test_a_name_from_elsewhere_is_no_misspelling(self) -> None:
         for keys, advice in {
-            "op = 'median', dtype = 'f32'": "no op sorts",
+            "op = 'median', dtype = 'f32'": "the recipes median and quantile",
             "op = 'nanmean', dtype = 'f32'": "!isnan(x)",
             "op = 'sum', dtype = 'f8'": "say which fp8",
             "each = 'relu(x)', dtype = 'f32'": "max(x, 0)",

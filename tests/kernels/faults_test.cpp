@@ -76,9 +76,9 @@ INSTANTIATE_TEST_SUITE_P(
     Kernels, Mutated,
     testing::Values(Mutation{"DroppedWait", "s_waitcnt", "vmcnt", 0, to_nop},
                     Mutation{"DroppedBarrier", "s_barrier", "", 0, to_nop},
-                    // A rotation by four lanes fewer. By then, neighbours agree.
-                    Mutation{"ChangedDppControl", "_dpp", "row_ror", 1,
-                             [](uint32_t word) { return word - 0x400; }},
+                    // The mirror image of eight lanes, in place of sixteen.
+                    Mutation{"ChangedDppControl", "_dpp", "row_mirror", 1,
+                             [](uint32_t word) { return word + 0x100; }},
                     // One element further on.
                     Mutation{"ChangedLoadOffset", "global_load", "", 0,
                              [](uint32_t word) { return word + 4; }},

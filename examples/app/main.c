@@ -171,8 +171,9 @@ int main(void) {
 
   // A next layer would start from x and the residual.
   multiply(x, kHidden, wide, kVocabulary, 50021);
-  check(decoder_sample(wide, tokens, kTokens, /*seed=*/2718, /*temperature=*/0.8F, /*top_k=*/50,
-                       /*top_p=*/0.9F, workspace, bytes, stream));
+  check(decoder_sample(wide, tokens, kTokens, /*scalar_seed=*/2718, /*scalar_temperature=*/0.8F,
+                       /*scalar_top_k=*/50,
+                       /*scalar_top_p=*/0.9F, workspace, bytes, stream));
   check_hip(hipStreamSynchronize(stream));
 
   // The last element of each result.

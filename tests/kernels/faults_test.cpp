@@ -72,19 +72,18 @@ TEST_P(Mutated, FailsVerify) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Kernels, Mutated,
-    testing::Values(Mutation{"DroppedWait", "s_waitcnt", "vmcnt", 0, to_nop},
-                    Mutation{"DroppedBarrier", "s_barrier", "", 0, to_nop},
-                    // The mirror image of eight lanes, in place of sixteen.
-                    Mutation{"ChangedDppControl", "_dpp", "row_mirror", 1,
-                             [](uint32_t word) { return word + 0x100; }},
-                    // One element further on.
-                    Mutation{"ChangedLoadOffset", "global_load", "", 0,
-                             [](uint32_t word) { return word + 4; }},
-                    Mutation{"ChangedStoreOffset", "global_store", "", 0,
-                             [](uint32_t word) { return word + 4; }}),
-    [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(Kernels, Mutated,
+                         testing::Values(Mutation{"DroppedWait", "s_waitcnt", "vmcnt", 0, to_nop},
+                                         Mutation{"DroppedBarrier", "s_barrier", "", 0, to_nop},
+                                         // The mirror image of eight lanes, in place of sixteen.
+                                         Mutation{"ChangedDppControl", "_dpp", "row_mirror", 1,
+                                                  [](uint32_t word) { return word + 0x100; }},
+                                         // One element further on.
+                                         Mutation{"ChangedLoadOffset", "global_load", "", 0,
+                                                  [](uint32_t word) { return word + 4; }},
+                                         Mutation{"ChangedStoreOffset", "global_store", "", 0,
+                                                  [](uint32_t word) { return word + 4; }}),
+                         [](const auto& test) { return test.param.name; });
 
 TEST(Miscompile, TheSimulatorShowsItOnceTheGuardIsRemoved) {
   const std::string spec = "[kernel.k]\nop = 'sum'\ndtype = 'f32'\nshape = [64, 1024]\naxes = [1]";

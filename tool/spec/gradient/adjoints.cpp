@@ -159,6 +159,10 @@ void Adjoints::through_operation(Id id, Axes along, const Terms& terms) {
 void Adjoints::through_fold(Id id, const Terms& terms) {
   const OutputDraft& form = graph_.form(id);
   const OpDerivative& derivative = info_of(form.op->value).derivative;
+  if (form.kind == StageKind::kScan) {
+    throw Refusal{form.op->at,
+                  "a custom scan has no derivative; write its backward kernel yourself"};
+  }
   if (derivative.formula.empty() || form.kind != StageKind::kFold) {
     throw Refusal{form.op->at,
                   fmt::format("{} has no derivative; write it with sum, max or another built-in op",

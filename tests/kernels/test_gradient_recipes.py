@@ -1,13 +1,11 @@
 """The recipes with `gradient`, in the manner of test_recipes.py, and on the same edge cases."""
 
-import pytest
 from test_recipes import (
     BF16,
     EPS,
-    EXHAUSTIVE,
     F32,
-    TARGETS,
     Recipes,
+    as_test,
     log_softmax,
     np,
     rms_norm,
@@ -75,14 +73,4 @@ class GradientRecipes(Recipes):
         self.expect(results, grad_logits=(expected * (grad_loss * weight)[:, None], BF16))
 
 
-NAMES = [name.removeprefix("check_") for name in vars(GradientRecipes) if name.startswith("check_")]
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.
-@pytest.mark.parametrize("name", NAMES)
-def test_recipe(name, tmp_path):
-    for target in TARGETS if EXHAUSTIVE else [TARGETS[NAMES.index(name) % 2]]:
-        (tmp_path / target).mkdir()
-        recipes = GradientRecipes(name, target, tmp_path / target)
-        getattr(recipes, f"check_{name}")()
-        assert not recipes.unchecked
+test_recipe = as_test(GradientRecipes)

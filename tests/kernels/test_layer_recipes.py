@@ -6,17 +6,15 @@ from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
-import pytest
 from test_recipes import (
     BF16,
     BF16_MAX,
     EPS,
-    EXHAUSTIVE,
     F32,
     FP8,
     LEAST_SCALE,
-    TARGETS,
     Recipes,
+    as_test,
     foldsmith,
     log_softmax,
     rms_norm,
@@ -253,26 +251,10 @@ class LayerRecipes(Recipes):
         self.expect(results, True, dx=(dx, BF16), dgamma=(dgamma, F32), dbeta=(dy.sum(0), F32))
 
 
-def names_in(checks):
-    return sorted(name.removeprefix("check_") for name in checks if name.startswith("check_"))
-
-
-RUNS = [
-    (name, target)
-    for turn, name in enumerate(names_in(vars(LayerRecipes)))
-    for target in (TARGETS if EXHAUSTIVE else [TARGETS[turn % 2]])
-]
-
-
 def test_every_recipe_has_a_check():
     listed = re.findall(r"^\s*([a-z]\w+)  ", foldsmith("init", "--list"), re.MULTILINE)
     texts = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*recipes.py"))
-    assert sorted(listed) == names_in(re.findall(r"def (check_\w+)\(self", texts))
+    assert sorted(listed) == sorted(re.findall(r"def check_(\w+)\(self", texts))
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.
-@pytest.mark.parametrize(("name", "target"), RUNS)
-def test_recipe(name, target, tmp_path):
-    recipes = LayerRecipes(name, target, tmp_path)
-    getattr(recipes, f"check_{name}")()
-    assert not recipes.unchecked
+test_recipe = as_test(LayerRecipes)

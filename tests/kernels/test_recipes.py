@@ -550,18 +550,28 @@ class Recipes:
             )
 
 
-NAMES = [name.removeprefix("check_") for name in dir(Recipes) if name.startswith("check_")]
 EXHAUSTIVE = os.environ.get("FOLDSMITH_TEST_EXHAUSTIVE") == "1"
-RUNS = [
-    (name, target)
-    for turn, name in enumerate(NAMES)
-    for target in (TARGETS if EXHAUSTIVE or name in ON_BOTH else [TARGETS[turn % 2]])
-]
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.
-@pytest.mark.parametrize(("name", "target"), RUNS)
-def test_recipe(name, target, tmp_path):
-    recipes = Recipes(name, target, tmp_path)
-    getattr(recipes, f"check_{name}")()
-    assert not recipes.unchecked
+def as_test(checks):
+    """A test with a case for each check_NAME that this class itself defines."""
+    names = sorted(
+        name.removeprefix("check_") for name in vars(checks) if name.startswith("check_")
+    )
+    runs = [
+        (name, target)
+        for turn, name in enumerate(names)
+        for target in (TARGETS if EXHAUSTIVE or name in ON_BOTH else [TARGETS[turn % 2]])
+    ]
+
+    @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.
+    @pytest.mark.parametrize(("name", "target"), runs)
+    def test(name, target, tmp_path):
+        recipes = checks(name, target, tmp_path)
+        getattr(recipes, f"check_{name}")()
+        assert not recipes.unchecked
+
+    return test
+
+
+test_recipe = as_test(Recipes)

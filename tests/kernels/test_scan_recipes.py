@@ -1,8 +1,16 @@
 """The recipes with scans or random numbers, in the manner of test_recipes.py."""
 
 import numpy as np
-import pytest
-from test_recipes import BF16, EPS, EXHAUSTIVE, F32, F32_MAX, TARGETS, Recipes, rms_norm, rounded
+from test_recipes import (
+    BF16,
+    EPS,
+    F32,
+    F32_MAX,
+    Recipes,
+    as_test,
+    rms_norm,
+    rounded,
+)
 from test_scans import fractions
 
 
@@ -82,17 +90,4 @@ class ScanRecipes(Recipes):
             self.expect(results, h=(h, F32), y=(rms_norm(h, w), BF16))
 
 
-NAMES = [name.removeprefix("check_") for name in vars(ScanRecipes) if name.startswith("check_")]
-RUNS = [
-    (name, target)
-    for turn, name in enumerate(NAMES)
-    for target in (TARGETS if EXHAUSTIVE else [TARGETS[turn % 2]])
-]
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.
-@pytest.mark.parametrize(("name", "target"), RUNS)
-def test_recipe(name, target, tmp_path):
-    recipes = ScanRecipes(name, target, tmp_path)
-    getattr(recipes, f"check_{name}")()
-    assert not recipes.unchecked
+test_recipe = as_test(ScanRecipes)

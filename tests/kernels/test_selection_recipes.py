@@ -1,9 +1,8 @@
 """The recipes with an in_top or a large top-k, in the manner of test_recipes.py."""
 
 import numpy as np
-import pytest
 from test_in_top import in_top
-from test_recipes import EXHAUSTIVE, F32, TARGETS, Recipes, rounded, sigmoid, softmax
+from test_recipes import F32, Recipes, as_test, rounded, sigmoid, softmax
 from test_scans import fractions
 from test_top_k import ranked
 
@@ -114,17 +113,4 @@ class SelectionRecipes(Recipes):
             self.expect(self.call("top_2048", scores=scores, length=length), places=(places, F32))
 
 
-NAMES = [name.removeprefix("check_") for name in vars(SelectionRecipes) if "check_" in name]
-RUNS = [
-    (name, target)
-    for turn, name in enumerate(NAMES)
-    for target in (TARGETS if EXHAUSTIVE else [TARGETS[turn % 2]])
-]
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The formulas meet the edge cases too.
-@pytest.mark.parametrize(("name", "target"), RUNS)
-def test_recipe(name, target, tmp_path):
-    recipes = SelectionRecipes(name, target, tmp_path)
-    getattr(recipes, f"check_{name}")()
-    assert not recipes.unchecked
+test_recipe = as_test(SelectionRecipes)

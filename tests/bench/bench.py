@@ -46,7 +46,7 @@ SIMULATED = {
     "scans": scans.run,
 }
 # The page gets only their table of targets. The command prints the others too.
-BRIEF = ("recipes", "top-k", "segments")
+BRIEF = ("recipes", "top-k", "segments", "scans")
 SECTIONS = ("triton", "sweep", *SIMULATED, "simulator", *TIMED)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +23,15 @@ LONG_WIDTHS = (128256, 1 << 20)
 PEER_WIDTH = 4096
 # These reduce across rows, so a few outputs share the whole device, in two launches.
 ACROSS_ROWS = ("batch_norm_stats", "fp8_per_tensor", "layer_norm_dparams", "rms_norm_dw")
-STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "i8": "i1", "i32": "i4", "i64": "i8"}
+STORAGE = {
+    "f32": "f4",
+    "f16": "f2",
+    "bf16": "u2",
+    "i8": "i1",
+    "i32": "i4",
+    "i64": "i8",
+    "u64": "u8",
+}
 EPSILON = 1e-5
 SAMPLE = 32  # Workgroups along the grid's x, for a kernel that treats all rows alike.
 
@@ -73,10 +82,14 @@ def is_plain(keys: Any) -> bool:
 
 
 def draw_cases(input_bytes: int) -> Iterator[Case]:
-    """Top-k, segments, subscripts and an output's own axes have benchmarks of their own."""
+    """Selections, segments, subscripts and an output's own axes have benchmarks of their own."""
     for path in sorted((ROOT / "recipes").glob("*.toml")):
         for kernel, keys in tomllib.loads(path.read_text())["kernel"].items():
-            if "segments" not in keys and "topk" not in json.dumps(keys) and is_plain(keys):
+            if (
+                "segments" not in keys
+                and not re.search("topk|in_top", json.dumps(keys))
+                and is_plain(keys)
+            ):
                 widths = WIDTHS if len(keys["shape"]) > 1 else (PEER_WIDTH,)
                 yield from (Case(path.stem, kernel, width, input_bytes) for width in widths)
     for recipe in ("rms_norm", "softmax"):

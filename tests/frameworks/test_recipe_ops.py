@@ -1,5 +1,7 @@
 """Each op of each recipe passes PyTorch's checks, compiles with symbolic shapes, and exports."""
 
+import re
+
 import foldsmith
 import foldsmith.torch
 import pytest
@@ -14,6 +16,7 @@ NOT_FOLDED = {
     *("graph_pool", "layer_norm_dparams", "rms_norm_dw", "tensor_norms"),
     *("cross_entropy_mean", "csr_times_vector", "embedding_bag_mean", "embedding_bag_sum"),
     *("layer_norm_gradients", "rms_norm_gradients"),
+    *("compact", "discounted_returns", "dropout_add_rms_norm", "moe_sort"),
     *("train_layer_norm_backward", "train_rms_norm_backward"),
 }
 CHECKS = (
@@ -22,13 +25,13 @@ CHECKS = (
     "test_faketensor",
     "test_aot_dispatch_dynamic",
 )
-LEAST = {"vocabulary": 16384, "positions": 64, "slots": 32}
+LEAST = {"vocabulary": 16384, "positions": 64, "slots": 32, "keys": 2048}
 
 
 def arguments_for(family, turn):
     """Extents differ from each other and from turn to turn, lest the compiler take any as equal."""
     kernel = family.kernels[0]
-    step = 8 if "multiple_of = 8" in kernel.definition else 1
+    step = 8 if re.search(r"multiple_of = [48]", kernel.definition) else 1
     dims = enumerate(kernel.dims)
     axes = {dim.name: [(LEAST.get(dim.name, 3) + i + turn) * (step if i else 1)] for i, dim in dims}
     if family.name not in NOT_FOLDED:
@@ -41,6 +44,8 @@ def arguments_for(family, turn):
         dtype = getattr(torch, operand.long_dtype)
         if dtype.is_floating_point:
             tensors.append(torch.rand(shape).add(0.5).to(dtype))
+        elif dtype == torch.bool:
+            tensors.append(torch.rand(shape) < 0.5)
         elif family.updated:  # Of two values for one place, either may be stored.
             tensors.append(torch.arange(torch.Size(shape).numel(), dtype=dtype).view(shape).clone())
         else:  # Good as offsets, lengths and labels.

@@ -44,6 +44,17 @@ FS_DEVICE State with_each_word(State state, Move move) {
   return bit_cast<State>(words);
 }
 
+/// A choice with no branch.
+template <class State>
+FS_DEVICE State state_if(bool condition, State a, State b) {
+  auto words = bit_cast<WordsOf<State>>(a);
+  const auto others = bit_cast<WordsOf<State>>(b);
+#pragma unroll
+  for (u32 i = 0; i < sizeof(State) / 4; ++i)
+    words.word[i] = choose(condition, words.word[i], others.word[i]);
+  return bit_cast<State>(words);
+}
+
 /// R::kMergesByWord says that a merge of states without scales is one commutative operation on each
 /// value. It and the move from another lane are one instruction, if what is pinned is their result.
 template <class R>
@@ -264,13 +275,7 @@ struct Posted {
     const bool exists = share >> share_bits == 0;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      const auto none = bit_cast<WordsOf<State>>(reduction.identity());
-      auto words = bit_cast<WordsOf<State>>(of(i)[G::kOneTeam || exists ? share : 0]);
-#pragma unroll
-      for (u32 w = 0; w < sizeof(State) / 4; ++w) {
-        words.word[w] = choose(exists, words.word[w], none.word[w]);
-      }
-      states[i] = bit_cast<State>(words);
+      states[i] = state_if(exists, of(i)[G::kOneTeam || exists ? share : 0], reduction.identity());
     }
     combine_in_wave<kCount>(reduction, WaveShares<G::kMaxTeamEnd - kWaveBits>{}, states);
   }

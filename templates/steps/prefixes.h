@@ -6,17 +6,6 @@
 
 namespace fs {
 
-/// A choice with no branch.
-template <class State>
-FS_DEVICE State state_if(bool condition, State a, State b) {
-  auto words = bit_cast<WordsOf<State>>(a);
-  const auto others = bit_cast<WordsOf<State>>(b);
-#pragma unroll
-  for (u32 i = 0; i < sizeof(State) / 4; ++i)
-    words.word[i] = choose(condition, words.word[i], others.word[i]);
-  return bit_cast<State>(words);
-}
-
 /// Whether the compiler knows all its bits to be 0, which is what a lane gets from no lane.
 template <class State>
 FS_DEVICE bool is_zero(State state) {

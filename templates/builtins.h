@@ -186,8 +186,8 @@ FS_DEVICE u32 unpinned_from_earlier_lane(u32 value) {
 /// The value of the lane below, or 0 in a wave's first.
 FS_DEVICE u32 from_previous_lane(u32 value) {
 #ifdef __GFX9__
-  constexpr int kWaveShiftRight = 0x138;
-  return pin(move_lanes<kWaveShiftRight>(value));
+  constexpr int kShiftWaveRight = 0x138;
+  return pin(move_lanes<kShiftWaveRight>(value));
 #else
   const u32 across = pin(unpinned_from_earlier_lane<4>(value));
   const u32 within = pin(unpinned_from_earlier_lane<0>(value));

@@ -23,8 +23,9 @@ class CudaTwin(unittest.TestCase):
         real = interface(SOURCE / "templates/builtins.h")
         self.assertLess({"FS_KERNEL", "FS_DEVICE void barrier()", "sqrt", "tanh"}, real)
         twin = interface(SOURCE / "tests/bench/cuda/rig/builtins.h")
-        only_helpers = r"load_aligned|move_lanes|kWaveShiftRight"
-        self.assertEqual([item for item in real ^ twin if not re.search(only_helpers, item)], [])
+        # Each has one helper that no other template calls.
+        real = {item for item in real if "move_lanes" not in item}
+        self.assertEqual(real, {item for item in twin if "load_aligned" not in item})
 
     def test_no_other_template_is_tied_to_amd(self):
         for path in sorted(SOURCE.glob("templates/**/*.h")):

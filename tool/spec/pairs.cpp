@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "templates/constants.h"
+#include "tool/ir/order.h"
 #include "tool/ir/segments.h"
 
 namespace foldsmith::spec {
@@ -46,9 +47,9 @@ std::string load_problem(int slot, const Kernel& kernel) {
 }
 
 bool may_follow_portable_order(const Kernel& kernel) {
-  return kernel.portable && std::ranges::any_of(kernel.stages, [](const Stage& stage) {
-           return stage.folds() && is_float(stage.acc_dtype) && !selects(stage.op);
-         });
+  return std::ranges::any_of(kernel.stages, [&](const Stage& stage) {
+    return stage.folds() && order_of(stage, kernel) != Order::kAny;
+  });
 }
 
 std::string store_problem(size_t place, const Kernel& kernel) {

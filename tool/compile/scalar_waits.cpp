@@ -9,8 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "tool/compile/assembly.h"
-
 namespace foldsmith {
 namespace {
 
@@ -32,64 +30,12 @@ Scalars whole_pairs(const Scalars& registers) {
   return firsts | firsts << 1;
 }
 
-/// What may be true at one place in the code, by any path to it.
-class Hazards {
- public:
-  bool operator==(const Hazards&) const = default;
+Scalars with_whole_vcc(const Scalars& set) { return set | whole_pairs(set & kVcc); }
 
-  void include(const Hazards& other) {
-    exposed_ |= other.exposed_;
-    from_scalar_alu_ |= other.from_scalar_alu_;
-    from_vector_alu_ |= other.from_vector_alu_;
-  }
-
-  /// For where other code has run.
-  void expose_all() { exposed_ = kAffected; }
-
-  void wait_for(uint16_t counters) {
-    if ((counters & kScalarAluWrites) != 0) from_scalar_alu_.reset();
-    if ((counters & kVectorAluVccWrites) != 0) from_vector_alu_ &= ~kVcc;
-    if ((counters & kVectorAluWrites) == kVectorAluWrites) from_vector_alu_ &= kVcc;
-  }
-
-  /// Moves past an instruction. Returns the counters that must be waited for before it.
-  uint16_t pass(const AssemblyLine& line) {
-    if (line.unit == AssemblyLine::kScalarMemory || line.unit == AssemblyLine::kBuffer) {
-      wait_for(kAllCounters);
-      return 0;
-    }
-    const bool is_vector = line.unit == AssemblyLine::kVectorAlu;
-    const bool is_call = line.mnemonic == "s_swappc_b64";
-    // Nothing may be under way when control passes to code that is not seen here.
-    const bool leaves = is_call || line.mnemonic == "s_setpc_b64";
-    const Scalars reads = leaves ? kAffected : with_whole_vcc(line.reads.scalars) & exposed_;
-    // The scalar ALU waits for the vector ALU's writes by itself.
-    if (!is_vector && !leaves) wait_for(vector_counters(reads));
-    const uint16_t counters = vector_counters(reads & from_vector_alu_) |
-                              ((reads & from_scalar_alu_).any() ? kScalarAluWrites : 0);
-    wait_for(counters);
-
-    if (is_vector) exposed_ |= whole_pairs(line.reads.scalars) & kAffected;
-    if (is_call) expose_all();
-    const Scalars writes = with_whole_vcc(line.writes.scalars) & exposed_;
-    (is_vector ? from_scalar_alu_ : from_vector_alu_) &= ~(writes & kVcc);
-    (is_vector ? from_vector_alu_ : from_scalar_alu_) |= writes;
-    return counters;
-  }
-
- private:
-  static Scalars with_whole_vcc(const Scalars& set) { return set | whole_pairs(set & kVcc); }
-
-  static uint16_t vector_counters(const Scalars& set) {
-    return ((set & kVcc).any() ? kVectorAluVccWrites : 0) |
-           ((set & ~kVcc).any() ? kVectorAluWrites : 0);
-  }
-
-  Scalars exposed_;  ///< The pairs that the vector ALU has read.
-  // Writes to those that may be under way.
-  Scalars from_scalar_alu_;
-  Scalars from_vector_alu_;
-};
+uint16_t vector_counters(const Scalars& set) {
+  return ((set & kVcc).any() ? kVectorAluVccWrites : 0) |
+         ((set & ~kVcc).any() ? kVectorAluWrites : 0);
+}
 
 struct Line {
   explicit Line(std::string_view line) : text(line), parts(line) {}
@@ -121,12 +67,12 @@ std::optional<std::string_view> block_in(std::string_view text) {
 }
 
 /// What branches carry to each basic block.
-using Arrivals = std::map<std::string_view, Hazards>;
+using Arrivals = std::map<std::string_view, ScalarHazards>;
 
 /// Walks the code until `arriving` stops growing.
 void choose_waits(std::string_view assembly, std::vector<Line>& lines, Arrivals& arriving) {
   for (bool grew = true; std::exchange(grew, false);) {
-    Hazards now;
+    ScalarHazards now;
     for (Line& line : lines) {
       const std::string_view name = line.parts.mnemonic;
       const auto block = block_in(line.text);
@@ -142,7 +88,7 @@ void choose_waits(std::string_view assembly, std::vector<Line>& lines, Arrivals&
       } else if (line.parts.unit != AssemblyLine::kNone) {
         line.added_wait = now.pass(line.parts);
         if (block) {
-          const Hazards known = arriving[*block];
+          const ScalarHazards known = arriving[*block];
           arriving[*block].include(now);
           grew = grew || arriving[*block] != known;
         }
@@ -160,6 +106,44 @@ std::string with_offset_moved(std::string_view text, int bytes) {
 }
 
 }  // namespace
+
+void ScalarHazards::include(const ScalarHazards& other) {
+  exposed_ |= other.exposed_;
+  from_scalar_alu_ |= other.from_scalar_alu_;
+  from_vector_alu_ |= other.from_vector_alu_;
+}
+
+void ScalarHazards::expose_all() { exposed_ = kAffected; }
+
+void ScalarHazards::wait_for(uint16_t counters) {
+  if ((counters & kScalarAluWrites) != 0) from_scalar_alu_.reset();
+  if ((counters & kVectorAluVccWrites) != 0) from_vector_alu_ &= ~kVcc;
+  if ((counters & kVectorAluWrites) == kVectorAluWrites) from_vector_alu_ &= kVcc;
+}
+
+uint16_t ScalarHazards::pass(const AssemblyLine& line) {
+  if (line.unit == AssemblyLine::kScalarMemory || line.unit == AssemblyLine::kBuffer) {
+    wait_for(kAllCounters);
+    return 0;
+  }
+  const bool is_vector = line.unit == AssemblyLine::kVectorAlu;
+  const bool is_call = line.mnemonic == "s_swappc_b64";
+  // Nothing may be under way when control passes to code that is not seen here.
+  const bool leaves = is_call || line.mnemonic == "s_setpc_b64";
+  const Scalars reads = leaves ? kAffected : with_whole_vcc(line.reads.scalars) & exposed_;
+  // The scalar ALU waits for the vector ALU's writes by itself.
+  if (!is_vector && !leaves) wait_for(vector_counters(reads));
+  const uint16_t counters = vector_counters(reads & from_vector_alu_) |
+                            ((reads & from_scalar_alu_).any() ? kScalarAluWrites : 0);
+  wait_for(counters);
+
+  if (is_vector) exposed_ |= whole_pairs(line.reads.scalars) & kAffected;
+  if (is_call) expose_all();
+  const Scalars writes = with_whole_vcc(line.writes.scalars) & exposed_;
+  (is_vector ? from_scalar_alu_ : from_vector_alu_) &= ~(writes & kVcc);
+  (is_vector ? from_vector_alu_ : from_scalar_alu_) |= writes;
+  return counters;
+}
 
 std::string add_scalar_waits(std::string_view assembly) {
   constexpr int kWaitBytes = 4;

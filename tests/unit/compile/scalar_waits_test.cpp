@@ -42,6 +42,27 @@ TEST(ScalarWaits, FollowBranchesBothWays) {
       ".LBB0_12:|<0xfffe>|s_not_b32 s2, s0");
 }
 
+TEST(ScalarWaits, AWaitThatOnlyALaterGoRoundNeedsAlsoServesTheFirst) {
+  // s2 is exposed by the loop's end. Its wait stops the write of s0, which so reaches no join.
+  const std::string start = "v_mov_b32 v0, s0|.LBB0_1:|s_mov_b32 s0, 1|s_mov_b32 s2, 1|";
+  const std::string end = "s_cbranch_scc1 .LBB0_2|s_nop 0|.LBB0_2:|";
+  const std::string back = "s_not_b32 s6, s0|v_mov_b32 v0, s2|s_cbranch_scc1 .LBB0_1";
+  expect_waits(start + "<0xfffe>|s_not_b32 s4, s2|" + end + back);
+  expect_waits(start + end + "<0xfffe>|" + back);
+}
+
+TEST(ScalarWaits, FollowFarBranches) {
+  const auto far = [](std::string_view wait) {
+    return fmt::format(
+        "s_getpc_b64 s[8:9]|.Lpost_getpc0:|{0}s_add_co_u32 s8, s8, "
+        "(.LBB0_1-.Lpost_getpc0)&4294967295|"
+        "s_add_co_ci_u32 s9, s9, (.LBB0_1-.Lpost_getpc0)>>32|{0}s_setpc_b64 s[8:9]|.LBB0_1:|",
+        wait);
+  };
+  expect_waits("v_mov_b32 v0, s9|" + far("<0xfffe>|") + "s_endpgm");
+  expect_waits("v_mov_b32 v0, s0|" + far("") + "s_mov_b32 s0, 1|<0xfffe>|s_not_b32 s2, s0");
+}
+
 TEST(ScalarWaits, CalledFunctionsAssumeTheWorstAndLeaveNothingUnderWay) {
   expect_waits("s_mov_b32 s0, 1|<0xfffe>|s_setpc_b64 s[30:31]", false);
 }

@@ -36,7 +36,8 @@ void ScalarFile::taint(int reg, bool wide, uint64_t bits, Origin origin) {
 }
 
 void VectorFile::reset(int first, int count) {
-  std::fill_n(states_.begin() + first, count, State{~LaneMask{0}, ~LaneMask{0}, 0, 0});
+  std::fill_n(states_.begin() + first, count, State{~LaneMask{0}, ~LaneMask{0}, 0});
+  spill_lanes_ = 0;
 }
 
 Taint VectorFile::taint(int reg, int lane) const {

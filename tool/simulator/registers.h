@@ -131,21 +131,22 @@ class VectorFile {
   /// Adds undefined bits to a lane.
   void add_taint(int reg, int lane, Taint added);
 
-  /// Lanes written by v_writelane, which ignores EXEC: the compiler spills scalars there.
-  LaneMask& spill_lanes(int reg) { return states_[reg].spills; }
+  /// Lanes written by v_writelane, which ignores EXEC: the compiler spills scalars there. They are
+  /// not kept by register, since it may copy such a register whole, or spill that in turn.
+  LaneMask& spill_lanes() { return spill_lanes_; }
 
  private:
   struct State {
     LaneMask low;
     LaneMask high;
     LaneMask described;  ///< Lanes with an entry in taints_. The rest were never written.
-    LaneMask spills;
   };
 
   void set_taint(int reg, int lane, Taint taint);
 
   alignas(64) std::array<uint32_t, (kFirstSpareRow + kSpareRows) * kMaxLanes> values_;
   std::array<State, kVectorRegisters> states_;
+  LaneMask spill_lanes_;
   std::array<std::array<Taint, kMaxLanes>, kVectorRegisters> taints_;
 };
 

@@ -156,6 +156,10 @@ const std::vector<Case> kCases = {
      kInactiveLane, "global_store", 7, "ds_bpermute_b32"},
     {"ReadlaneReadsInactiveLane", "ONLY(8); v_readlane_b32 s8, v0, {7|8}; v_mov_b32 v2, s8; STORE",
      kInactiveLane, "global_store", 0, "v_readlane_b32"},
+    {"ReadlaneMissesACopiedSpill",
+     "v_mov_b32 v3, v0; v_writelane_b32 v3, s2, 9; v_mov_b32 v4, v3; ONLY(8); "
+     "v_readlane_b32 s8, v4, {9|10}; v_mov_b32 v2, s8; STORE",
+     kInactiveLane, "global_store", 0, "v_readlane_b32"},
 
     {"Trap", "{s_nop|s_trap} 2", kTrap, "s_trap", kNoLane, "traps"},
     {"UnmodelledInstruction", "{v_fma_f32|v_cubeid_f32} v2, v0, v0, v0", kUnsupported,

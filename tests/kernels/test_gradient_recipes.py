@@ -2,6 +2,7 @@
 
 from test_recipes import (
     BF16,
+    BF16_MAX,
     EPS,
     F32,
     Recipes,
@@ -50,8 +51,11 @@ class GradientRecipes(Recipes):
             self.expect(results, cancels=True, **sums)
 
     def check_train_softmax(self):
-        for x in self.batches():
-            dy, y = self.draw(*x.shape), softmax(x)
+        # Here dy less its mean is beyond f32, though no gradient is.
+        peaked, ends = np.zeros((2, WIDTH)), np.outer([1, -1], np.full(WIDTH, BF16_MAX))
+        peaked[:, 0], ends[:, 0] = 10, -ends[:, 0]
+        for x, dy in [*((x, self.draw(*x.shape)) for x in self.batches()), (peaked, ends)]:
+            y = softmax(x)
             self.expect(self.call("train_softmax", x=x), y=(y, BF16))
             dx = y * (dy - (dy * y).sum(1, keepdims=True))
             results = self.call("train_softmax_backward", x=x, grad_y=dy)

@@ -95,6 +95,23 @@ class Arranger {
     return frees_one ? holders : 0;
   }
 
+  Axes axes_of(const Term& term) const {
+    Axes axes = 0;
+    for (const Factor& factor : term.factors) axes |= graph_[factor.value].axes;
+    return axes;
+  }
+
+  /// Whether the terms are a value and a reduction that many such values share, as in a softmax.
+  /// Their sum may overflow where its product with a small factor does not, but its half cannot.
+  bool is_deviation(const Terms& terms) const {
+    const auto is_op = [&](Factor own) { return graph_[own.value].kind == Vertex::Kind::kOp; };
+    const auto is_shared = [&](const Term& term, const Term& other) {
+      return std::ranges::any_of(term.factors, is_op) && axes_of(term) != axes_of(other) &&
+             lies_within(axes_of(term), axes_of(other));
+    };
+    return terms.size() == 2 && (is_shared(terms[0], terms[1]) || is_shared(terms[1], terms[0]));
+  }
+
   Id factored(Terms terms) {
     std::pair best(1, true);
     std::optional<Factor> chosen;
@@ -121,7 +138,10 @@ class Arranger {
       for (Term& term : holders) term.factors.erase(std::ranges::find(term.factors, factor));
       outer.factors.push_back(factor);
     }
+    const bool halves = is_deviation(holders);
+    for (Term& term : holders) term.scale *= halves ? 0.5 : 1;
     outer.factors.insert(outer.factors.begin(), {factored(std::move(holders))});
+    if (halves) outer = {.scale = 2, .factors = {{multiplied(outer)}}};
     rest.insert(rest.begin(), std::move(outer));
     return factored(std::move(rest));
   }

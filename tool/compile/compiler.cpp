@@ -181,6 +181,9 @@ std::vector<std::string> compile_flags(const Target& target) {
   // A loop over a lane's elements that stays a loop puts them in scratch memory. By default one
   // does if its body is long, as with sin(x) + cos(x).
   flags.insert(flags.end(), {"-mllvm", "-pragma-unroll-threshold=1000000"});
+  // LLVM 19 moves a call such as min(n - i, m) out of its branch, and keeps the promise that its
+  // result is defined. From that it infers i <= n everywhere, and drops the test.
+  flags.insert(flags.end(), {"-Xclang", "-no-enable-noundef-analysis"});
   return flags;
 }
 

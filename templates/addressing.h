@@ -47,26 +47,31 @@ struct PowerOfTwo {
 };
 
 /// Where one element is: its offset in each array, and last its logical index within the row.
-/// The distance between two elements is a Place too.
-template <int kCount>
-struct Place {
-  i64 offset[kCount];
+/// The distance between two elements is a Place too. A function has hundreds of them, and to unroll
+/// a loop for each would take a tenth of its compile, so kEach lists the offsets.
+template <int... kEach>
+struct ListedPlace {
+  i64 offset[sizeof...(kEach)];
 
-  FS_DEVICE i64 index() const { return offset[kCount - 1]; }
+  FS_DEVICE i64 index() const { return offset[sizeof...(kEach) - 1]; }
 
-  FS_DEVICE Place moved(const Place& step, i64 times) const {
-    Place result;
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) result.offset[i] = offset[i] + step.offset[i] * times;
-    return result;
+  FS_DEVICE ListedPlace moved(const ListedPlace& step, i64 times) const {
+    return {{(offset[kEach] + step.offset[kEach] * times)...}};
   }
 
-  FS_DEVICE Place or_if(bool condition, const Place& other) const {
-    Place result;
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) result.offset[i] = condition ? other.offset[i] : offset[i];
-    return result;
+  FS_DEVICE ListedPlace or_if(bool condition, const ListedPlace& other) const {
+    return {{(condition ? other.offset[kEach] : offset[kEach])...}};
   }
 };
+
+template <int kCount, int... kEach>
+struct Listing : Listing<kCount - 1, kCount - 1, kEach...> {};
+template <int... kEach>
+struct Listing<0, kEach...> {
+  using Type = ListedPlace<kEach...>;
+};
+
+template <int kCount>
+using Place = typename Listing<kCount>::Type;
 
 }  // namespace fs

@@ -7,7 +7,7 @@
 #define FS_INLINE __attribute__((always_inline))  // For lambdas.
 #define FS_SHARED __attribute__((shared))
 // Whether the optimiser comes to know the value. It may choose between two right ways, no more.
-#define FS_IS_CONSTANT(value) __builtin_constant_p(value)
+#define FS_IS_CONSTANT(value) fs::is_constant(value)
 #define FS_KERNEL(block) \
   extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, block))) void
 
@@ -29,6 +29,12 @@ constexpr u32 kWaveBits = 6;
 #else
 constexpr u32 kWaveBits = 5;
 #endif
+
+/// Where the builtin itself initialises a constant, Clang settles it at once, as false.
+template <class T>
+FS_DEVICE bool is_constant(T value) {
+  return __builtin_constant_p(value);
+}
 
 template <class To, class From>
 FS_DEVICE To bit_cast(From value) {
@@ -90,10 +96,12 @@ FS_DEVICE u32 any_word() {
 }
 
 /// One DPP move, which gives 0 from a lane that does not exist. For gfx1150 and later, LLVM 19
-/// would fuse it with an addition and give that a scalar register where the hardware takes none.
+/// would fuse it with an addition and give that a scalar register where the hardware takes none. So
+/// the caller's word is hidden, in place: the move and a further use of it then need no copy.
 template <int kControl>
-FS_DEVICE u32 move_lanes(u32 value) {
-  return __builtin_amdgcn_mov_dpp(kWaveBits == 5 ? opaque(value) : value, kControl, 0xf, 0xf, true);
+FS_DEVICE u32 move_lanes(u32& value) {
+  if constexpr (kWaveBits == 5) value = opaque(value);
+  return __builtin_amdgcn_mov_dpp(value, kControl, 0xf, 0xf, true);
 }
 
 /// True at least in the lanes where `condition` is. A branch on it needs no lane mask, which halves
@@ -120,7 +128,7 @@ FS_DEVICE auto lanes_where(bool condition) {
 /// CDNA saves a trip through the LDS crossbar. All lanes must be active. The caller must pin it, or
 /// what it makes of it.
 template <u32 kBit, bool kLastLaneOnly>
-FS_DEVICE u32 unpinned_from_lower_lane(u32 value) {
+FS_DEVICE u32 unpinned_from_lower_lane(auto&& value) {
   constexpr int kRowRotateRight = 0x120;
   if constexpr (kBit < 4) {
     return move_lanes<kRowRotateRight + (1 << kBit)>(value);
@@ -145,7 +153,7 @@ FS_DEVICE u32 from_lower_lane(u32 value) {
 /// Within each 2^(kBit + 1) lanes, whose halves each have one value: that of the other half. The
 /// caller must pin it, or what it makes of it.
 template <u32 kBit>
-FS_DEVICE u32 unpinned_from_other_half(u32 value) {
+FS_DEVICE u32 unpinned_from_other_half(auto&& value) {
   if constexpr (kBit < 4) {
     // Two permutations of four lanes, and the mirror images of eight and of sixteen.
     constexpr int kControl = kBit == 0 ? 0xb1 : kBit == 1 ? 0x4e : kBit == 2 ? 0x141 : 0x140;
@@ -163,7 +171,8 @@ FS_DEVICE u32 from_other_half(u32 value) {
 /// The move and the maximum are one instruction.
 template <u32 kBit>
 FS_DEVICE u32 greater_of_halves(u32 value) {
-  return pin(__builtin_elementwise_max(value, unpinned_from_other_half<kBit>(value)));
+  const u32 other = unpinned_from_other_half<kBit>(value);
+  return pin(__builtin_elementwise_max(value, other));
 }
 
 /// The step kBit of a scan across a wave. Within 16 lanes, it gives the value of the lane 2^kBit
@@ -206,9 +215,41 @@ FS_DEVICE void cap_in_shared(u64* address, u64 most) {
   __hip_atomic_fetch_min(address, most, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
 }
 
-/// The value of that lane of this wave, which must be active.
-FS_DEVICE u32 from_lane(u32 value, u32 lane) {
-  return pin(__builtin_amdgcn_ds_bpermute(lane * 4, value));
+/// The value of that lane of this wave, which must be active. The caller must pin it, or what it
+/// makes of it.
+FS_DEVICE u32 unpinned_from_lane(u32 value, u32 lane) {
+  return __builtin_amdgcn_ds_bpermute(lane * 4, value);
+}
+
+FS_DEVICE u32 from_lane(u32 value, u32 lane) { return pin(unpinned_from_lane(value, lane)); }
+
+/// The value of the lane whose number differs from this one's in the bits of kFlipped. All lanes
+/// must be active.
+template <u32 kFlipped>
+FS_DEVICE u32 from_flipped_lane(u32 value) {
+#ifdef __GFX9__
+  if constexpr (kFlipped >= 16) {
+    return from_lane(value, (thread_id() & 63) ^ kFlipped);
+  } else if constexpr (kFlipped < 4) {
+    return pin(move_lanes<0xe4 ^ kFlipped * 0x55>(value));  // A permutation of four lanes.
+  } else if constexpr (kFlipped == 8) {
+    return from_lower_lane<3, false>(value);
+  } else {
+    constexpr u32 kMirrored = kFlipped < 8 ? 7 : 15;
+    const u32 mirrored = pin(move_lanes<kMirrored == 7 ? 0x141 : 0x140>(value));
+    if constexpr (kFlipped == kMirrored) return mirrored;
+    return from_flipped_lane<kFlipped ^ kMirrored>(mirrored);
+  }
+#else
+  if constexpr (kFlipped < 16) {
+    constexpr int kRowXor = 0x160;
+    return pin(__builtin_amdgcn_mov_dpp(value, kRowXor + kFlipped, 0xf, 0xf, true));
+  } else {
+    constexpr u32 kEach = kFlipped % 16 * 0x11111111;
+    return pin(__builtin_amdgcn_permlanex16(value, value, 0x76543210 ^ kEach, 0xfedcba98 ^ kEach,
+                                            false, false));
+  }
+#endif
 }
 
 /// The value of one lane, which all lanes agree on, in a scalar register.
@@ -380,6 +421,7 @@ FS_DEVICE u16 to_half_bits(f32 value) {
 
 /// Within 1 ulp; denormals count as 0.
 FS_DEVICE f32 quick_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
+FS_DEVICE f32 quick_rsqrt(f32 x) { return __builtin_amdgcn_rsqf(x); }
 FS_DEVICE f32 quick_exp2(f32 x) { return __builtin_amdgcn_exp2f(x); }
 FS_DEVICE f32 quick_log2(f32 x) { return __builtin_amdgcn_logf(x); }
 
@@ -419,6 +461,31 @@ FS_DEVICE f32 min_number(f32 a, f32 b) { return __builtin_fminf(a, b); }
 FS_DEVICE f64 min_number(f64 a, f64 b) { return __builtin_fmin(a, b); }
 FS_DEVICE f32 fma(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
 FS_DEVICE f64 fma(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
+
+#if defined(__gfx90a__) || defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || \
+    defined(__gfx950__) || defined(__gfx9_4_generic__)
+constexpr bool kHasQuickF64 = true;  ///< An instruction on f64 takes no longer than one on f32.
+#else
+constexpr bool kHasQuickF64 = false;
+#endif
+
+// For operands that are not NaN, with kHasQuickF64. LLVM would spend an instruction on quieting
+// each.
+template <bool kNegatesSecond>
+FS_DEVICE f64 quick_max(f64 a, f64 b) {
+  f64 greater;  // NOLINT(cppcoreguidelines-init-variables)
+  if constexpr (kNegatesSecond) {
+    asm("v_max_f64 %0, %1, -%2" : "=v"(greater) : "v"(a), "v"(b));
+  } else {
+    asm("v_max_f64 %0, %1, %2" : "=v"(greater) : "v"(a), "v"(b));
+  }
+  return greater;
+}
+FS_DEVICE f64 quick_min(f64 a, f64 b) {
+  f64 lesser;  // NOLINT(cppcoreguidelines-init-variables)
+  asm("v_min_f64 %0, %1, %2" : "=v"(lesser) : "v"(a), "v"(b));
+  return lesser;
+}
 
 /// Towards zero, where C++ promises nothing: it saturates, and NaN gives 0.
 FS_DEVICE i32 truncated(f32 x) {

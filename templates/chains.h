@@ -9,8 +9,10 @@ namespace fs {
 /// G::kTwoLevels each chain ends after kChain batches and joins a second one.
 template <class R, class G>
 struct Accumulators {
-  typename R::State recent[G::kColumns];
-  typename R::State earlier[G::kColumns];
+  using State = typename R::State;
+
+  State recent[G::kColumns];
+  State earlier[G::kColumns];
   u32 batches = 0;
 
   FS_DEVICE explicit Accumulators(const R& reduction) {
@@ -34,10 +36,25 @@ struct Accumulators {
     }
   }
 
-  FS_DEVICE typename R::State* totals(const R& reduction) {
+  FS_DEVICE State* totals(const R& reduction) {
     if constexpr (!G::kTwoLevels) return recent;
     end_chain(reduction);
+    if constexpr (G::kLargestPiece > 0 && sizeof(State) == sizeof(f32)) pair_columns();
     return earlier;
+  }
+
+ private:
+  /// Among the branches of a tail in pieces, LLVM may pair columns the other way round for its
+  /// packed instructions. It then swaps the words of each load, and waits for the load to do so.
+  FS_DEVICE void pair_columns() {
+#pragma unroll
+    for (int i = 1; i < G::kColumns; i += 2) {
+      auto first = bit_cast<f32>(earlier[i - 1]);
+      auto second = bit_cast<f32>(earlier[i]);
+      compute_together(first, second);
+      earlier[i - 1] = bit_cast<State>(first);
+      earlier[i] = bit_cast<State>(second);
+    }
   }
 };
 

@@ -38,6 +38,23 @@ FS_DEVICE T sum_of(T* values) {
   }
 }
 
+/// Whether there may be a NaN among these. One sum of products tells, which takes four values an
+/// instruction where those are packed.
+template <int kCount, class From>
+FS_DEVICE bool may_have_nan(const From* values) {
+  if constexpr (kSame<From, f32> && kCount % 4 == 0) {
+    f32 sums[] = {-0.0F, -0.0F};
+#pragma unroll
+    for (int i = 0; i < kCount; i += 4) add_products(sums[0], sums[1], values + i, values + i + 2);
+    return either_is_nan(sums[0], sums[1]);
+  } else {
+    From terms[kCount];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) terms[i] = values[i];
+    return isnan(sum_of<kCount>(terms));
+  }
+}
+
 /// The sum of a batch's valid values, in their own type.
 template <class Batch, class Value>
 FS_DEVICE auto sum_batch(const Batch& batch, Value value) {
@@ -65,24 +82,6 @@ FS_DEVICE auto remembered(Value value) {
 /// Where neighbours in registers belong to other columns, packing two of a batch takes moves.
 template <class Batch>
 constexpr bool kPacksWell = !requires { requires Batch::kHasNeighbours; };
-
-/// Adds up value(i) in kChains chains, each of every kChains-th value.
-template <class Batch, int kChains, class Value, class T>
-FS_DEVICE void sum_in_chains(Value value, T* sums) {
-  constexpr int kSize = Batch::kSize;
-  constexpr int kPaired =
-      kPacksWell<Batch> && kSame<T, f32> && kChains % 2 == 0 ? kSize / 2 * 2 : kChains;
-#pragma unroll
-  for (int i = 0; i < kChains; ++i) sums[i] = value(i);
-  if constexpr (kPaired > kChains) {
-#pragma unroll
-    for (int i = kChains; i < kPaired; i += 2) {
-      add_pair(sums[i % kChains], sums[i % kChains + 1], value(i), value(i + 1));
-    }
-  }
-#pragma unroll
-  for (int i = kPaired; i < kSize; ++i) sums[i % kChains] += value(i);
-}
 
 /// The sum of value(i) squared, in kChains chains of fused additions.
 template <class Batch, int kChains, class Value>

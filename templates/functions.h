@@ -44,24 +44,58 @@ FS_DEVICE void compute_in_pairs(f32 (&values)[kCount]) {
 
 constexpr f32 kLog2E = 0x1.715476p0F;
 
-/// Within 2 ulp, in half the instructions of the compiler's. x is (n + f) ln 2, of which only n
-/// saturates, so infinities and NaN pass through f and need no test.
+/// exp(x) is 2^exponent times 1 + lost, where `lost` is what rounding took from the exponent.
+template <int kCount>
+struct InBaseTwo {
+  f32 exponent[kCount];
+  f32 lost[kCount];
+  f32 farthest = 0;  ///< Of the exponents: a signalling NaN in x would hide the values before it.
+
+  /// Of exp(sign * x).
+  FS_DEVICE InBaseTwo(const f32 (&x)[kCount], f32 sign) {
+    constexpr f32 kLn2High = 0x1.62e43p-1F;
+    constexpr f32 kLn2Low = -0x1.05c61p-29F;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) exponent[i] = x[i] * (sign * kLog2E);
+    compute_in_pairs(exponent);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      lost[i] = fma(exponent[i], -kLn2Low, fma(exponent[i], -kLn2High, sign * x[i]));
+      farthest = max_number(farthest, abs(exponent[i]));
+    }
+    compute_in_pairs(lost);
+  }
+
+  FS_DEVICE f32 corrected(int i, f32 power) const { return fma(power, lost[i], power); }
+};
+
+/// Within 2 ulp. The extra steps for far values change no bit of the others' results.
 template <int kCount>
 FS_DEVICE void replace_by_exp(f32 (&x)[kCount]) {
-  constexpr f32 kLog2ELow = 0x1.4ae0bep-26F;
-  f32 parts[kCount];
-  i32 wholes[kCount];
+  InBaseTwo<kCount> parts(x, 1);
+  const bool has_far = kCount == 1 || is_rare(parts.farthest > 125);
+  // The instruction gives no denormals, so those are scaled down from normal numbers.
+  const auto is_tiny = [&](int i) FS_INLINE { return x[i] < -86; };
+  if (has_far) {
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) parts[i] = x[i] * kLog2E;
-  compute_in_pairs(parts);
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    wholes[i] = truncated(parts[i]);
-    parts[i] = fma(x[i], kLog2ELow, fma(x[i], kLog2E, -static_cast<f32>(wholes[i])));
+    for (int i = 0; i < kCount; ++i) {
+      // A power of 0 or infinity stays one with a positive `lost`.
+      const bool is_finite = (parts.exponent[i] < 128) & (parts.exponent[i] > -190);
+      parts.lost[i] = choose(is_finite, parts.lost[i], 0x1p-30F);
+      parts.exponent[i] += choose(is_tiny(i), 64.0F, 0.0F);
+    }
   }
-  compute_in_pairs(parts);
+  f32 results[kCount];
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) x[i] = ldexp(quick_exp2(parts[i]), wholes[i]);
+  for (int i = 0; i < kCount; ++i) results[i] = parts.corrected(i, quick_exp2(parts.exponent[i]));
+  compute_in_pairs(results);
+  if (has_far) {
+    if constexpr (kCount > 1) issue_loads();  // As in is_rare().
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) results[i] *= choose(is_tiny(i), 0x1p-64F, 1.0F);
+  }
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) x[i] = results[i];
 }
 
 FS_DEVICE f32 exp(f32 x) {
@@ -85,36 +119,25 @@ FS_DEVICE T silu_anywhere(T x) {
   return max_number(x, kFar) * reciprocal(fma(half, half, T(1))) * factor * factor;
 }
 
-/// Near 0, exp(-x) and its reciprocal are normal numbers, and need no scaling. What its exponent in
-/// base 2 loses to rounding is put back as a factor.
+/// Near 0, exp(-x) and its reciprocal are normal numbers, and need no scaling.
 template <bool kIsSilu, int kCount>
 FS_DEVICE void replace_by_sigmoid(f32 (&x)[kCount]) {
   constexpr f32 kNear = 115;
-  constexpr f32 kLn2High = 0x1.62e43p-1F;
-  constexpr f32 kLn2Low = -0x1.05c61p-29F;
-  f32 exponents[kCount];
+  const InBaseTwo<kCount> parts(x, -1);
   f32 results[kCount];
-  f32 farthest = 0;  // Not of x, where a signalling NaN would hide the values before it.
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) exponents[i] = x[i] * kLog2E;
-  compute_in_pairs(exponents);
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    const f32 lost = fma(exponents[i], kLn2Low, fma(exponents[i], kLn2High, -x[i]));
-    const f32 rough = quick_exp2(-exponents[i]);
-    results[i] = 1 + fma(rough, lost, rough);
-    farthest = max_number(farthest, abs(exponents[i]));
-  }
+  for (int i = 0; i < kCount; ++i)
+    results[i] = 1 + parts.corrected(i, quick_exp2(parts.exponent[i]));
   compute_in_pairs(results);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) results[i] = quick_reciprocal(results[i]) * (kIsSilu ? x[i] : 1);
   if constexpr (kIsSilu) compute_in_pairs(results);
-  if (is_rare(farthest > kNear)) {
+  if (is_rare(parts.farthest > kNear)) {
+    replace_in_turn(
+        x, [](f32 own) FS_INLINE { return kIsSilu ? silu_anywhere(own) : sigmoid_anywhere(own); });
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      const f32 far = kIsSilu ? silu_anywhere(x[i]) : sigmoid_anywhere(x[i]);
-      results[i] = choose(abs(exponents[i]) > kNear, far, results[i]);
-    }
+    for (int i = 0; i < kCount; ++i)
+      results[i] = choose(abs(parts.exponent[i]) > kNear, x[i], results[i]);
   }
 #pragma unroll
   for (int i = 0; i < kCount; ++i) x[i] = results[i];
@@ -148,6 +171,13 @@ FS_DEVICE f32 log1p(f32 x) {
   const f32 result = fma(static_cast<f32>(k), -0x1.62e43p-1F, fma(rest * m, m, m));
   return choose((sum > 0) & isfinite(sum), result, quick_log2(sum));
 }
+
+/// log() of anything but a denormal, in a third of the instructions.
+FS_DEVICE f32 log_of_normal(f32 x) {
+  const f32 in_base_two = quick_log2(x);
+  return fma(in_base_two, 0x1.62e42ep-1F, in_base_two * 0x1.efa39ep-25F);
+}
+FS_DEVICE f64 log_of_normal(f64 x) { return log(x); }
 
 template <class T>
 FS_DEVICE T softplus(T x) {

@@ -40,7 +40,7 @@ FS_DEVICE void for_each_tile(const G& geometry, Body body) {
     } while (tile < geometry.tiles);
   } else if constexpr (G::kTileLayers) {
     const u32 layered = workgroup_z() * geometry.grid + workgroup_x();
-    if (layered < geometry.tiles) body(layered);
+    if (layered <= geometry.last_tile) body(layered);
   } else {
     body(tile);
   }

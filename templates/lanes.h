@@ -82,15 +82,17 @@ FS_DEVICE void combine_lanes(const R& reduction, const G& geometry, typename R::
         Words lower[kCount];
 #pragma unroll
         for (int i = 0; i < kCount; ++i) {
-          lower[i] = bit_cast<Words>(states[i]);
+          auto own = lower[i] = bit_cast<Words>(states[i]);
 #pragma unroll
           for (u32 w = 0; w < sizeof(State) / 4; ++w) {
-            u32& word = lower[i].word[w];
+            u32& word = own.word[w];
             if ((!kScaled && is_scale<R>(w)) || FS_IS_CONSTANT(word)) continue;
-            word = !kFuses                     ? from_lower_lane<kBit, Low::kMax == 0>(word)
-                   : kBit < kMostExchangedBits ? unpinned_from_other_half<kBit>(word)
-                                               : unpinned_from_lower_lane<kBit, true>(word);
+            lower[i].word[w] = !kFuses ? from_lower_lane<kBit, Low::kMax == 0>(word)
+                               : kBit < kMostExchangedBits
+                                   ? unpinned_from_other_half<kBit>(word)
+                                   : unpinned_from_lower_lane<kBit, true>(word);
           }
+          states[i] = bit_cast<State>(own);
         }
 #pragma unroll
         for (int i = 0; i < kCount; ++i) {
@@ -156,7 +158,8 @@ FS_DEVICE void combine_plain(const R& reduction, const G& geometry, typename R::
       requires { G::kRepeatsInWave; };
   if constexpr (kIsWholeWave && requires { R::kCombinesInRounds; }) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) states[i] = R::across(WholeWave<G>{geometry}, states[i]);
+    for (int i = 0; i < kCount; ++i)
+      states[i] = reduction.across(WholeWave<G>{geometry}, states[i]);
   } else {
     combine_lanes<kCount, false>(reduction, geometry, states);
   }

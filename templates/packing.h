@@ -11,26 +11,32 @@ namespace fs {
 template <class T>
 constexpr bool kIsFp8 = requires { T::kIsFnuz; };
 
+/// A value that needs no more rounding to be stored as a bf16.
+struct AlreadyBf16 {
+  f32 value;
+};
+
+FS_DEVICE f32 widen(AlreadyBf16 rounded) { return rounded.value; }
+
 /// Whether pack() takes no care of NaN, so that mend_nans() must follow if there may be one.
 template <class T, class From>
-constexpr bool kPacksNumbersOnly = (kSame<T, bf16> && !kSame<From, bf16>) || kIsFp8<T> ||
+constexpr bool kPacksNumbersOnly = (kSame<T, bf16> && !kSame<From, AlreadyBf16>) || kIsFp8<T> ||
                                    (kSame<From, f32> && (kSame<T, i8> || kSame<T, u8>));
 
-/// Whether there may be a NaN among these. One sum of products tells, which takes four values an
-/// instruction where those are packed.
-template <int kCount, class From>
-FS_DEVICE bool may_have_nan(const From* values) {
-  if constexpr (kSame<From, f32> && kCount % 4 == 0) {
-    f32 sums[] = {-0.0F, -0.0F};
+/// Each becomes what a cast to bf16 and back gives.
+template <int kCount>
+FS_DEVICE void replace_by_bf16(f32 (&values)[kCount]) {
+  f32 rounded[kCount];
 #pragma unroll
-    for (int i = 0; i < kCount; i += 4) add_products(sums[0], sums[1], values + i, values + i + 2);
-    return either_is_nan(sums[0], sums[1]);
-  } else {
-    From terms[kCount];
+  for (int i = 0; i < kCount; ++i)
+    rounded[i] = bit_cast<f32>(rounded_to_bf16(values[i]) & 0xffff0000);
+  if (kCount < 4 || is_rare(may_have_nan<kCount>(values))) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) terms[i] = values[i];
-    return isnan(sum_of<kCount>(terms));
+    for (int i = 0; i < kCount; ++i)
+      rounded[i] = choose(isnan(values[i]), quiet_nan<f32>(), rounded[i]);
   }
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) values[i] = rounded[i];
 }
 
 FS_DEVICE u32 bf16_word(const f32 (&values)[2]) {
@@ -120,11 +126,11 @@ FS_DEVICE void pack(const From* values, u32 (&words)[kWords]) {
       words[i] =
           opaque(convert<T>(values[2 * i]).bits | u32{convert<T>(values[2 * i + 1]).bits} << 16);
     }
-  } else if constexpr (kSame<From, bf16>) {
+  } else if constexpr (kSame<From, AlreadyBf16>) {
     static_assert(kSame<T, bf16>);
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
-      words[i] = high_halves(u32{values[2 * i].bits} << 16, u32{values[2 * i + 1].bits} << 16);
+      words[i] = high_halves(bit_cast<u32>(values[2 * i]), bit_cast<u32>(values[2 * i + 1]));
     }
   } else {
 #pragma unroll

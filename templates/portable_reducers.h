@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quotients.h"
 #include "squares.h"
 
 // The reducers of docs/determinism.md that need more than Sum. Portable kernels never absorb(), but
@@ -9,6 +10,7 @@
 //   look_ordinary()  a quick test of the states that Hope gave, which zeros and NaN may fail;
 //   Probe            lift() and combine() of the values' size, for are_harmless(), a fuller test.
 // Where either test passes, Hope has given the same result, so bits never depend on who tests what.
+// A team that holds its row has the squares and moments of trials.h instead, with one test a row.
 
 namespace fs {
 
@@ -41,6 +43,30 @@ FS_DEVICE auto greatest_of(Size size) {
 #pragma unroll
   for (int i = 1; i < kCount; ++i) most = max_number(most, size(i));
   return most;
+}
+
+/// The rounded root of sum / divisor + eps, or with kInverse the rounded reciprocal of that. Where
+/// the square is moderate, no step needs to scale, and a quotient too small to be exact is lost
+/// beside `eps`. Elsewhere, any_root() must give the root. `divisor` is 0, or from 2^-24 to 2^48.
+template <bool kInverse, class T, class AnyRoot>
+FS_DEVICE T rounded_root(T sum, T divisor, T eps, AnyRoot any_root) {
+  T result{};
+  bool needs_care = true;
+  if constexpr (kSame<T, f32>) {
+    const f32 square = Division{sum, divisor, reciprocal_of_moderate(divisor)}.quick() + eps;
+    // Markstein's iteration, which rounds correctly from any estimate within 1 ulp.
+    const f32 estimate = quick_rsqrt(square);
+    const f32 rough = square * estimate;
+    const f32 half = 0.5F * estimate;
+    const f32 error = fma(-half, rough, 0.5F);
+    const f32 near = fma(rough, error, rough);
+    const f32 root = fma(fma(-near, near, square), fma(half, error, half), near);
+    // Pinned, or LLVM would give these few instructions a branch of their own.
+    result = bit_cast<f32>(pin(bit_cast<u32>(kInverse ? reciprocal_of_moderate(root) : root)));
+    needs_care = is_rare(!is_moderate(square));
+  }
+  if (needs_care) result = kInverse ? 1 / any_root() : any_root();
+  return result;
 }
 
 /// A Probe for a state of two numbers: the first is the greatest magnitude that is not NaN.
@@ -205,10 +231,13 @@ struct PortableSquares {
                         T(-0.0), exponent, false);
   }
 
+  template <bool kInverse = false>
   static FS_DEVICE T root_mean(State state, i64 count, T eps) {
-    const i32 exponent = exponent_for(state, count_as<T>(count), eps);
-    return Second::root([&](T sum) FS_INLINE { return sum / count_as<T>(count); }, state.plain,
-                        abs(state.scaled), eps, exponent, true);
+    const T divisor = count_as<T>(count);
+    return rounded_root<kInverse>(state.plain, divisor, eps, [&]() FS_INLINE {
+      return Second::root([&](T sum) FS_INLINE { return sum / divisor; }, state.plain,
+                          abs(state.scaled), eps, exponent_for(state, divisor, eps), true);
+    });
   }
 
  private:
@@ -231,8 +260,11 @@ struct PortableMoments : Moments<T> {
     return a.count == 0 ? b : b.count == 0 ? a : merged;
   }
 
+  template <bool kInverse = false>
   static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
-    return sqrt(Moments<T>::variance(state, count, correction) + eps);
+    return rounded_root<kInverse>(
+        state.m2, Moments<T>::divisor_of(count, correction), eps,
+        [&]() FS_INLINE { return sqrt(Moments<T>::variance(state, count, correction) + eps); });
   }
 };
 
@@ -320,11 +352,15 @@ struct ScaledPortableMoments {
         2 * exponent);
   }
 
+  template <bool kInverse = false>
   static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
-    const i32 exponent = exponent_for(state, count, correction, eps);
-    return Second::root([&](T m2)
-                            FS_INLINE { return Plain::variance({0, 0, m2}, count, correction); },
-                        state.plain.m2, state.m2, eps, exponent, correction == 0);
+    const auto quotient = [&](T m2)
+                              FS_INLINE { return Plain::variance({0, 0, m2}, count, correction); };
+    return rounded_root<kInverse>(
+        state.plain.m2, Plain::divisor_of(count, correction), eps, [&]() FS_INLINE {
+          return Second::root(quotient, state.plain.m2, state.m2, eps,
+                              exponent_for(state, count, correction, eps), correction == 0);
+        });
   }
 
  private:

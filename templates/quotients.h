@@ -11,15 +11,21 @@
 
 namespace fs {
 
-/// NaN for a divisor that is not positive and moderate, so that every quick quotient is NaN. For
-/// the others, one Newton step makes an estimate within 1 ulp the rounded reciprocal (Markstein,
-/// 1990).
-FS_DEVICE f32 reciprocal_of_row(f32 divisor) {
-  const u32 least = bit_cast<u32>(0x1p-48F);
-  const bool is_moderate = bit_cast<u32>(divisor) - least <= bit_cast<u32>(0x1p48F) - least;
+/// One Newton step makes an estimate within 1 ulp the rounded reciprocal (Markstein, 1990).
+FS_DEVICE f32 reciprocal_of_moderate(f32 divisor) {
   const f32 estimate = quick_reciprocal(divisor);
-  return choose(is_moderate, fma(fma(-divisor, estimate, 1.0F), estimate, estimate),
-                quiet_nan<f32>());
+  return fma(fma(-divisor, estimate, 1.0F), estimate, estimate);
+}
+
+/// Whether it is positive, and far from both ends of the range.
+FS_DEVICE bool is_moderate(f32 value) {
+  const u32 least = bit_cast<u32>(0x1p-48F);
+  return bit_cast<u32>(value) - least <= bit_cast<u32>(0x1p48F) - least;
+}
+
+/// NaN for a divisor that is not moderate, so that every quick quotient is NaN.
+FS_DEVICE f32 reciprocal_of_row(f32 divisor) {
+  return choose(is_moderate(divisor), reciprocal_of_moderate(divisor), quiet_nan<f32>());
 }
 
 struct Division {
@@ -53,15 +59,31 @@ struct QuantisedVector : OutputVector<T, f32, G, kTrack> {
     is_beyond |= !(peak * division.reciprocal <= limit());
     if (i < kCount - 1) return;
     if constexpr (Plain::kPacked == kCount) {
-      if (!is_rare(is_beyond)) return pack_quickly();
-    }
+      pack_quickly();
+      if (is_rare(is_beyond)) pack_exactly();
+    } else {
 #pragma unroll
-    for (int own = 0; own < kCount; ++own) {
-      Plain::set(own, kIsFp8<T> ? divisions[own].exact() : round(divisions[own].exact()));
+      for (int own = 0; own < kCount; ++own) Plain::set(own, exact(divisions[own]));
     }
   }
 
  private:
+  static FS_DEVICE f32 exact(Division division) {
+    return kIsFp8<T> ? division.exact() : round(division.exact());
+  }
+
+  FS_DEVICE void pack_exactly() {
+    replace_in_turn(divisions, [](Division division) FS_INLINE {
+      division.dividend = bit_cast<f32>(u32{bit_cast<u8>(convert<T>(exact(division)))});
+      return division;
+    });
+    f32 bytes[kCount];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) bytes[i] = divisions[i].dividend;
+#pragma unroll
+    for (int i = 0; i < kCount; i += 4) this->words[i / 4] = gather_bytes<0>(bytes + i);
+  }
+
   /// Well below where rounding would pass the type's greatest value.
   static FS_DEVICE f32 limit() {
     if constexpr (kIsFp8<T>) {

@@ -60,6 +60,19 @@ FS_DEVICE bool is_rare(bool condition) {
   return true;
 }
 
+/// Replaces each item by replace(item), in a loop that is not unrolled. Rare work is then compiled
+/// once, and not for each element. The items rotate, since registers have no addresses.
+template <int kCount, class T, class Replace>
+FS_DEVICE void replace_in_turn(T (&items)[kCount], Replace replace) {
+#pragma unroll 1
+  for (int turn = 0; turn < kCount; ++turn) {
+    const T replaced = replace(items[0]);
+#pragma unroll
+    for (int i = 1; i < kCount; ++i) items[i - 1] = items[i];
+    items[kCount - 1] = replaced;
+  }
+}
+
 /// Returns merge(read), with no work on scales where there are none. `merge` must pass each state
 /// that it combines through read().
 template <class R, class Merge>
@@ -84,7 +97,7 @@ constexpr FS_DEVICE T power_of_two(int exponent) {
   return __builtin_bit_cast(T, biased << (kIsF32 ? 23 : 52));
 }
 
-/// A sum of 2^47 numbers below this cannot overflow. tool/plan/magnitudes.cpp has the same limit.
+/// A sum of 2^47 numbers below this cannot overflow. tool/lower/magnitudes.cpp has the same limit.
 template <class T>
 constexpr T kMostTerm = kSame<T, f32> ? 0x1p80 : 0x1p960;
 
@@ -101,24 +114,11 @@ FS_DEVICE T ldexp_within_range(T value, i32 exponent) {
   return isinf(result) && isfinite(value) ? (value < 0 ? -greatest : greatest) : result;
 }
 
-/// What the tests of several batches have found.
-struct Doubt {
-  bool is_raised = false;
-  f32 peak_f32 = 0;  ///< Of terms that must be below kMostTerm. A maximum is cheaper than a test.
-  f64 peak_f64 = 0;
-
-  FS_DEVICE void add_term(f32 term) { peak_f32 = max_number(peak_f32, abs(term)); }
-  FS_DEVICE void add_term(f64 term) { peak_f64 = max_number(peak_f64, abs(term)); }
-  FS_DEVICE bool any() const {
-    return is_raised | (peak_f32 >= kMostTerm<f32>) | (peak_f64 >= kMostTerm<f64>);
-  }
-};
-
 /// A batch that is absorbed as if no rare case could occur, with no branch. If there is any `doubt`
 /// afterwards, the result is void.
 template <class Batch>
 struct Hopeful : Batch {
-  Doubt& doubt;
+  bool& doubt;
 };
 
 template <class Batch>
@@ -127,7 +127,7 @@ constexpr bool kIsHopeful = requires(const Batch& batch) { batch.doubt; };
 template <class Batch>
 FS_DEVICE bool is_rare(const Batch& batch, bool condition) {
   if constexpr (kIsHopeful<Batch>) {
-    batch.doubt.is_raised |= condition;
+    batch.doubt |= condition;
     return false;
   } else {
     return is_rare(condition);
@@ -140,12 +140,12 @@ FS_DEVICE void absorb_columns(const R& reduction, typename R::State* states, Bat
   typename R::State totals[kCount];
   bool needs_care = true;
   if constexpr (kCount > 1 && requires { R::kHasRareCases; }) {
-    Doubt doubt;
+    bool doubt = false;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       totals[i] = reduction.absorb(states[i], Hopeful<decltype(batch_of(0))>{batch_of(i), doubt});
     }
-    needs_care = is_rare(doubt.any());
+    needs_care = is_rare(doubt);
   }
   if (needs_care) {
 #pragma unroll

@@ -27,9 +27,9 @@ FS_DEVICE State absorb_one_by_one(State state, const Batch& batch, State identit
   return combine(state, folded);
 }
 
-/// The extreme of a batch's numbers, and whether it holds a NaN too.
+/// The extreme of a batch's numbers.
 template <bool kMax, int kSize, class Value>
-FS_DEVICE auto extreme_of_batch(Value value, bool& has_nan) {
+FS_DEVICE auto extreme_of_batch(Value value) {
   auto best = value(0);
   // Floats go two to an instruction, unless one is left over at the start.
   if constexpr (kSame<decltype(best), f32> && kSize % 2 == 0) {
@@ -37,8 +37,14 @@ FS_DEVICE auto extreme_of_batch(Value value, bool& has_nan) {
   }
 #pragma unroll
   for (int i = 1; i < kSize; ++i) best = extreme_number<kMax>(best, value(i));
-  has_nan = false;
-  if constexpr (kSame<decltype(best), f32> && kSize >= 8 && kSize % 2 == 0) {
+  return best;
+}
+
+template <int kSize, class Value>
+FS_DEVICE bool batch_has_nan(Value value) {
+  using T = decltype(value(0));
+  bool has_nan = false;
+  if constexpr (kSame<T, f32> && kSize >= 8 && kSize % 2 == 0) {
     // LLVM would gather so many tests in a vector of bits, at three instructions each. A sum of
     // squares is NaN only if a term is.
     f32 squares[2] = {};
@@ -46,12 +52,24 @@ FS_DEVICE auto extreme_of_batch(Value value, bool& has_nan) {
     for (int i = 0; i < kSize; ++i) squares[i % 2] = fma(value(i), value(i), squares[i % 2]);
     compute_together(squares[0], squares[1]);
     has_nan = either_is_nan(squares[0], squares[1]);
-  } else if constexpr (kIsFloat<decltype(best)>) {
+  } else if constexpr (kIsFloat<T>) {
 #pragma unroll
     for (int i = 0; i < kSize; i += 2)
       has_nan |= either_is_nan(value(i), value(min(i + 1, kSize - 1)));
   }
-  return best;
+  return has_nan;
+}
+
+template <class Batch>
+constexpr bool kTestsQuickly = Batch::kSize % 8 == 0 && kPacksWell<Batch>;
+
+/// Whether batch_has_nan() is needed. This takes half its instructions, but infinities may fail it.
+template <class Batch, class Value>
+FS_DEVICE bool seems_to_have_nan(Value value) {
+  f32 values[Batch::kSize];
+#pragma unroll
+  for (int i = 0; i < Batch::kSize; ++i) values[i] = value(i);
+  return !kTestsQuickly<Batch> || is_rare(may_have_nan<Batch::kSize>(values));
 }
 
 // States travel between lanes and launches as words, so they have no padding.
@@ -103,8 +121,20 @@ struct Sum {
   // For values that cannot take these out of range.
   static FS_DEVICE T mean(State state, i64 count) { return state.value / count_as<T>(count); }
   static FS_DEVICE T root(State state, i64 /*length*/) { return sqrt(state.value); }
+  template <bool kInverse = false>
   static FS_DEVICE T root_mean(State state, i64 count, T eps) {
+    if constexpr (kInverse) return Norm<T>::template root_mean<true>({state.value}, count, eps);
     return sqrt(mean(state, count) + eps);
+  }
+};
+
+/// The same with results that have the same bits on every GPU.
+template <class T>
+struct PortableSum : Sum<T> {
+  template <bool kInverse = false>
+  static FS_DEVICE T root_mean(Single<T> state, i64 count, T eps) {
+    return rounded_root<kInverse>(state.value, count_as<T>(count), eps,
+                                  [&]() FS_INLINE { return Sum<T>::root_mean(state, count, eps); });
   }
 };
 
@@ -113,6 +143,7 @@ template <class T>
 struct Mean {
   using State = SumInTwo<T>;
   static constexpr bool kMergesByWord = true;
+  static constexpr int kShift = 64;  ///< The scaled sum is over 2^kShift.
 
   static FS_DEVICE State identity() { return {0, 0}; }
   static FS_DEVICE State lift(T value, i64 /*index*/) {
@@ -124,29 +155,13 @@ struct Mean {
 
   template <class Batch, class Value>
   static FS_DEVICE State absorb(State state, const Batch& batch, Value map) {
-    constexpr int kSize = Batch::kSize;
     const auto value = valid_values(batch, map);
-    // A chain that overflows stays infinite, where a tree may give NaN. So the chains' ends tell
-    // an overflow from a NaN among the values.
-    constexpr int kChains = kSize <= 4 ? 1 : (kSize + 7) / 8 * 2;
-    T ends[kChains];
-    sum_in_chains<Batch, kChains>(value, ends);
-    Doubt own;
-    Doubt* doubt = &own;
-    if constexpr (kIsHopeful<Batch>) doubt = &batch.doubt;
-    const auto end = remembered<kChains>([&](int i) FS_INLINE { return ends[i]; });
-    const T sum = sum_of<kChains, kPacksWell<Batch>>(ends);
-    const auto is_too_large = [&]() FS_INLINE {
-#pragma unroll
-      for (int i = 0; i < kChains; ++i) doubt->add_term(end(i));
-      return own.any();
-    };
+    const T sum = sum_batch(batch, value);
     State total{state.plain + sum, state.scaled};
-    if (kIsHopeful<Batch> || kChains == 1 || is_rare(!(abs(sum) < kMostTerm<T>))) {
-      if (const bool scales = is_too_large(); is_rare(batch, scales)) {
-        const T scaled = sum_batch(batch, [&](int i) FS_INLINE { return value(i) * kDown; });
-        total = {scales ? state.plain : total.plain, state.scaled + (scales ? scaled : 0)};
-      }
+    // Even a NaN may come of an overflow, if that meets an infinity of the other sign.
+    if (const bool scales = !(abs(sum) < kMostTerm<T>); is_rare(batch, scales)) {
+      const T scaled = sum_batch(batch, [&](int i) FS_INLINE { return value(i) * kDown; });
+      total = {scales ? state.plain : total.plain, state.scaled + (scales ? scaled : 0)};
     }
     return total;
   }
@@ -157,7 +172,7 @@ struct Mean {
     T result = state.plain / count_as<T>(count);
     if (is_rare(state.scaled != 0)) {
       const T large = fma(state.plain, kDown, state.scaled) / count_as<T>(count);
-      result = state.scaled != 0 ? ldexp_within_range(large, 64) : result;
+      result = state.scaled != 0 ? ldexp_within_range(large, kShift) : result;
     }
     return result;
   }
@@ -255,10 +270,11 @@ struct Extremum {
   static FS_DEVICE State combine(State a, State b) { return {extreme<kMax, T>(a.value, b.value)}; }
 
   template <class Batch, class Value>
-  static FS_DEVICE State absorb(State state, const Batch& /*batch*/, Value value) {
-    bool has_nan = false;
-    T best = extreme_of_batch<kMax, Batch::kSize>(remembered<Batch::kSize>(value), has_nan);
-    if constexpr (kIsFloat<T>) best = has_nan ? quiet_nan<T>() : best;
+  static FS_DEVICE State absorb(State state, const Batch& /*batch*/, Value map) {
+    const auto value = remembered<Batch::kSize>(map);
+    T best = extreme_of_batch<kMax, Batch::kSize>(value);
+    if constexpr (kIsFloat<T>)
+      best = choose(batch_has_nan<Batch::kSize>(value), quiet_nan<T>(), best);
     return combine(state, {best});
   }
 };
@@ -272,13 +288,20 @@ struct Extremum<f32, kMax> {
   static FS_DEVICE State lift(f32 value, i64 /*index*/) {
     return {Ordered<kMax>::of(value, isnan(value))};
   }
-  static FS_DEVICE State combine(State a, State b) { return {{max(a.value.key, b.value.key)}}; }
+  static FS_DEVICE State combine(State a, State b) {
+    if (FS_IS_CONSTANT(a.value.key) && a.value.key == identity().value.key) return b;
+    return {{max(a.value.key, b.value.key)}};
+  }
 
   template <class Batch, class Value>
-  static FS_DEVICE State absorb(State state, const Batch& /*batch*/, Value value) {
-    bool has_nan = false;
-    const f32 best = extreme_of_batch<kMax, Batch::kSize>(remembered<Batch::kSize>(value), has_nan);
-    return combine(state, {Ordered<kMax>::of(best, has_nan)});
+  static FS_DEVICE State absorb(State state, const Batch& /*batch*/, Value map) {
+    constexpr int kSize = Batch::kSize;
+    const auto value = remembered<kSize>(map);
+    const f32 best = extreme_of_batch<kMax, kSize>(value);
+    State own{Ordered<kMax>::of(best, false)};
+    if (seems_to_have_nan<Batch>(value))
+      own = {Ordered<kMax>::of(best, batch_has_nan<kSize>(value))};
+    return combine(state, own);
   }
 };
 
@@ -299,6 +322,23 @@ struct Peak {
 #pragma unroll
     for (int i = 0; i < Batch::kSize; ++i) state = combine(state, {value(i)});
     return state;
+  }
+};
+
+/// The same, given values with their signs. Those cost nothing in a maximum of floats.
+struct PeakOfSigned : Peak {
+  static FS_DEVICE State lift(f32 value, i64 /*index*/) { return {abs(value)}; }
+
+  template <class Batch, class Value>
+  static FS_DEVICE State absorb(State state, const Batch& batch, Value map) {
+    constexpr int kSize = Batch::kSize;
+    const auto value = remembered<kSize>(map);
+    const auto magnitude = [&](int i) FS_INLINE { return abs(value(i)); };
+    if constexpr (!kTestsQuickly<Batch>) return Peak::absorb(state, batch, magnitude);
+    f32 best = extreme_of_batch<true, kSize>(magnitude);
+    if (seems_to_have_nan<Batch>(value))
+      best = choose(batch_has_nan<kSize>(value), quiet_nan<f32>(), best);
+    return combine(state, {best});
   }
 };
 
@@ -355,8 +395,8 @@ struct ArgExtremum {
   template <class Batch, class Value, class... Kept>
   static FS_DEVICE State absorb_ascending(State state, const Batch& batch, Value value,
                                           Kept... kept) {
-    bool has_nan = false;
-    T best = extreme_of_batch<kMax, Batch::kSize>(value, has_nan);
+    T best = extreme_of_batch<kMax, Batch::kSize>(value);
+    const bool has_nan = batch_has_nan<Batch::kSize>(value);
     if constexpr (kIsFloat<T>) best = has_nan ? quiet_nan<T>() : best;
     if (!beats(best, state.value) && state.index != kNowhere) return state;
     int found = Batch::kSize - 1;
@@ -434,7 +474,7 @@ struct LogSumExp {
 #pragma unroll
     for (int i = 0; i < kSize; ++i) top = max_number(top, value(i));
     const T shift = shift_for(top);
-    const auto term = remembered<kSize>([&](int i) FS_INLINE { return scaled(value(i), shift); });
+    const auto term = scaled_all<Batch>(value, shift);
     const auto sum_by = [&](auto part) FS_INLINE {
       T terms[kSize];
 #pragma unroll
@@ -470,10 +510,25 @@ struct LogSumExp {
   }
 
  private:
+  /// scaled() of each value, with packed instructions where they pay.
+  template <class Batch, class Value>
+  static FS_DEVICE auto scaled_all(Value value, T shift) {
+    constexpr int kSize = Batch::kSize;
+    if constexpr (kSame<T, f32> && kPacksWell<Batch>) {
+      f32 exponents[kSize];
+#pragma unroll
+      for (int i = 0; i < kSize; ++i) exponents[i] = (value(i) - shift) * kLog2E;
+      compute_in_pairs(exponents);
+      return remembered<kSize>([&](int i) FS_INLINE { return quick_exp2(exponents[i]); });
+    } else {
+      return remembered<kSize>([&](int i) FS_INLINE { return scaled(value(i), shift); });
+    }
+  }
+
   /// log(1 + rest), with what the sum's rounding loses put back while that matters.
   static FS_DEVICE T log_of_sum(T rest) {
     const T sum = 1 + rest;
-    return log(sum) + (abs(rest) < 1 ? (rest - (sum - 1)) * (1 - rest) : 0);
+    return log_of_normal(sum) + (abs(rest) < 1 ? (rest - (sum - 1)) * (1 - rest) : 0);
   }
 };
 

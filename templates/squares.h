@@ -42,6 +42,10 @@ struct Scale {
   /// Added to a leading word, this takes it out of the range that suits() accepts.
   static constexpr u32 kScaled = 0x78000000;
 
+  /// Stands for 2^0 where a test has shown the sum of squares to be far from both ends of the
+  /// range.
+  static constexpr u32 kModerate = kScaled;
+
   u32 word;  ///< 0 for 2^0, else kScaled plus the exponent.
 
   /// For values up to this magnitude.
@@ -90,6 +94,7 @@ struct Scale {
   FS_DEVICE T root(T square, T eps, bool is_bounded) const {
     const bool has_eps = !(FS_IS_CONSTANT(eps) && eps == 0);
     const T sum = has_eps ? square + eps : square;
+    if (is_moderate()) return sum < 0 ? quiet_nan<T>() : sqrt_of_moderate(sum);
     const bool is_tiny = has_eps ? sum < kAmpleEps<T>
                                  : bit_cast<BitsOf<T>>(sum) - 1 < bit_cast<BitsOf<T>>(kAmpleEps<T>);
     T result = sqrt_of_moderate(sum);
@@ -103,7 +108,25 @@ struct Scale {
     return result;
   }
 
+  /// That root, or with kInverse its reciprocal. One instruction gives that within 1 ulp, as a
+  /// rounded root and a rounded division do in twenty.
+  template <bool kInverse>
+  FS_DEVICE T root_or_inverse(T square, T eps, bool is_bounded) const {
+    if constexpr (kInverse) {
+      const T sum = square + eps;
+      const bool is_unusual = (word != 0) | (sum < kAmpleEps<T>);
+      T result = quick_rsqrt(sum);
+      if (!is_moderate() && is_rare(is_unusual))
+        result = choose(is_unusual, 1 / root(square, eps, is_bounded), result);
+      return result;
+    } else {
+      return root(square, eps, is_bounded);
+    }
+  }
+
  private:
+  FS_DEVICE bool is_moderate() const { return FS_IS_CONSTANT(word) && word == kModerate; }
+
   static constexpr u32 kOne = kSame<T, f32> ? 0x3f800000 : 0x3ff00000;
 
   /// Whether this is 2^0, and a sum's leading word shows that no square overflowed and none that
@@ -183,9 +206,8 @@ struct Norm {
 
   template <class Batch, class Value>
   static FS_DEVICE State absorb(State state, const Batch& batch, Value map, T eps = 0) {
-    constexpr int kSize = Batch::kSize;
     const auto value = valid_values(batch, map);
-    const T own = sum_of_squares<Batch, chains(kSize)>(value);
+    const T own = squares_of<Batch>(value);
     const bool is_first = FS_IS_CONSTANT(state.squares) && state.squares == 0;
     State total{is_first ? own : state.squares + own, state.scale};
     if (state.scale.needs_care(batch, value, total.squares, eps, isnan(total.squares))) {
@@ -198,19 +220,23 @@ struct Norm {
     return ldexp(sqrt_of_moderate(state.squares), state.scale.exponent());
   }
 
+  template <bool kInverse = false>
   static FS_DEVICE T root_mean(State state, i64 count, T eps) {
-    return state.scale.root(ratio(state.squares, count_as<T>(count)), eps, true);
+    const T square = ratio(state.squares, count_as<T>(count));
+    return state.scale.template root_or_inverse<kInverse>(square, eps, true);
+  }
+
+  template <class Batch, class Value>
+  static FS_DEVICE T squares_of(Value value) {
+    constexpr int kSize = Batch::kSize;
+    return sum_of_squares<Batch, kSize >= 32 ? 8 : kSize >= 8 ? 4 : 2>(value);
   }
 
  private:
-  static constexpr FS_DEVICE int chains(int size) { return size >= 32 ? 8 : size >= 8 ? 4 : 2; }
-
   template <class Batch, class Value>
   static FS_DEVICE State scaled(Value value) {
-    constexpr int kSize = Batch::kSize;
-    const auto scale = Scale<T>::template of_values<kSize>(value);
-    return {sum_of_squares<Batch, chains(kSize)>(
-                [&](int i) FS_INLINE { return ldexp(value(i), -scale.exponent()); }),
+    const auto scale = Scale<T>::template of_values<Batch::kSize>(value);
+    return {squares_of<Batch>([&](int i) FS_INLINE { return ldexp(value(i), -scale.exponent()); }),
             scale};
   }
 };
@@ -218,9 +244,11 @@ struct Norm {
 /// Several sums, which cross the lanes together.
 template <class T, int kCount>
 struct Sums {
+#pragma pack(push, 4)
   struct State {
     T of[kCount];
   };
+#pragma pack(pop)
   static constexpr bool kMergesByWord = true;
 
   static FS_DEVICE State combine(State a, State b) {
@@ -282,13 +310,13 @@ struct Moments {
   }
 
   static FS_DEVICE T variance(State state, i64 count, T correction) {
-    const T divisor = max_number(count_as<T>(count) - correction, T(0));
-    return count == 0 ? quiet_nan<T>() : state.m2 / divisor;
+    return count == 0 ? quiet_nan<T>() : state.m2 / divisor_of(count, correction);
   }
 
-  static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
-    const T square = ratio(state.m2, max_number(count_as<T>(count) - correction, T(0)));
-    return Scale<T>{0}.root(square, eps, false);
+  template <bool kInverse = false>
+  static FS_DEVICE T deviation(State state, i64 count, T correction, T eps, Scale<T> scale = {0}) {
+    const T square = ratio(state.m2, divisor_of(count, correction));
+    return scale.template root_or_inverse<kInverse>(square, eps, correction == 0);
   }
 
   /// Invalid values must be zero. kRefined corrects the mean by the mean distance from it, which
@@ -327,6 +355,11 @@ struct Moments {
     constexpr T kMeanError = kSame<T, f32> ? 0x1p-20 : 0x1p-49;
     return leading_word(own.m2) - 1 <
            leading_word(own.mean * own.mean * (kSize * kMeanError * kMeanError));
+  }
+
+  static FS_DEVICE T divisor_of(i64 count, T correction) {
+    const T whole = count_as<T>(count);
+    return correction == 0 ? whole : max_number(whole - correction, T(0));
   }
 
  private:
@@ -385,7 +418,8 @@ struct ScaledMoments {
 
   static FS_DEVICE T center(State state, i64 count) {
     T mean = Plain::center(state.scaled, count);
-    if (is_rare(state.scale.word != 0)) mean = ldexp_within_range(mean, state.scale.exponent());
+    if (is_rare(state.scale.exponent() != 0))
+      mean = ldexp_within_range(mean, state.scale.exponent());
     return mean;
   }
 
@@ -393,9 +427,9 @@ struct ScaledMoments {
     return ldexp(Plain::variance(state.scaled, count, correction), 2 * state.scale.exponent());
   }
 
+  template <bool kInverse = false>
   static FS_DEVICE T deviation(State state, i64 count, T correction, T eps) {
-    const T square = ratio(state.scaled.m2, max_number(count_as<T>(count) - correction, T(0)));
-    return state.scale.root(square, eps, correction == 0);
+    return Plain::template deviation<kInverse>(state.scaled, count, correction, eps, state.scale);
   }
 
  private:

@@ -58,17 +58,19 @@ FS_DEVICE void deposit(T* first, Address address, T value) {
   if (address.is_inside) *address.from(first) = value;
 }
 
-/// Whether the compiler can tell that a piece's subscripts are all the same. They are when they
-/// come from values that do not move along it.
-template <int kCount>
-FS_DEVICE bool are_one(const Address (&addresses)[kCount]) {
+/// Whether the compiler can tell that a piece's addresses all agree in this member.
+template <int kCount, class Member>
+FS_DEVICE bool agree_in(Member Address::* member, const Address (&addresses)[kCount]) {
   bool same = true;
 #pragma unroll
-  for (int i = 1; i < kCount; ++i) {
-    same &= addresses[i].offset == addresses[0].offset;
-    same &= addresses[i].is_inside == addresses[0].is_inside;
-  }
+  for (int i = 1; i < kCount; ++i) same &= addresses[i].*member == addresses[0].*member;
   return kCount == 1 || (FS_IS_CONSTANT(same) && same);
+}
+
+/// They are all the same when they come from values that do not move along the piece.
+template <int kCount>
+FS_DEVICE bool are_one(const Address (&addresses)[kCount]) {
+  return agree_in(&Address::offset, addresses) && agree_in(&Address::is_inside, addresses);
 }
 
 /// Whether the compiler knows how far apart they are, and so can merge the loads of neighbours.
@@ -94,7 +96,9 @@ FS_DEVICE void gather(Vector<T, kColumns, kDepth, kContiguous, kNontemporal>& ve
     return vector.load(addresses[0].from(first), column_stride, depth_stride);
   }
   T elements[kCount];
-  bool are_inside = !is_one && !addresses[0].is_absent && have_known_gaps(addresses);
+  const bool is_one_test = agree_in(&Address::is_inside, addresses);
+  bool are_inside =
+      !is_one && !addresses[0].is_absent && (is_one_test || have_known_gaps(addresses));
 #pragma unroll
   for (const Address& address : addresses) are_inside &= address.is_inside;
   if (are_inside) {
@@ -109,7 +113,7 @@ FS_DEVICE void gather(Vector<T, kColumns, kDepth, kContiguous, kNontemporal>& ve
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const T* own = first + i % kColumns * column_stride + i / kColumns * depth_stride;
-    elements[i] = is_one ? unread<T>(addresses[0]) : fetch(own, addresses[i]);
+    elements[i] = is_one_test ? unread<T>(addresses[0]) : fetch(own, addresses[i]);
   }
   vector.assign(elements);
 }

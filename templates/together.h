@@ -11,23 +11,14 @@
 
 namespace fs {
 
-template <int kCount, class Element, class Argument>
-FS_DEVICE void exp_each(Element* all, f32 Element::* member, Argument argument) {
+/// replace(values) turns the arguments of all elements into their results.
+template <int kCount, class Element, class Argument, class Replace>
+FS_DEVICE void replace_each(Element* all, f32 Element::* member, Argument argument,
+                            Replace replace) {
   f32 values[kCount];
 #pragma unroll
   for (int i = 0; i < kCount; ++i) values[i] = argument(all[i]);
-  replace_by_exp(values);
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) all[i].*member = values[i];
-}
-
-/// sigmoid(), or with kIsSilu, silu().
-template <int kCount, bool kIsSilu, class Element, class Argument>
-FS_DEVICE void sigmoid_each(Element* all, f32 Element::* member, Argument argument) {
-  f32 values[kCount];
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) values[i] = argument(all[i]);
-  replace_by_sigmoid<kIsSilu>(values);
+  replace(values);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) all[i].*member = values[i];
 }
@@ -56,8 +47,13 @@ FS_DEVICE void divide_each(Element* all, f32 Element::* member, Operands operand
     fails = kCoarse || is_rare(overflows | (exponent < kLeastExponent));
   }
   if (fails) {
+    Division divisions[kCount];
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) quotients[i] = operands(all[i]).exact();
+    for (int i = 0; i < kCount; ++i) divisions[i] = operands(all[i]);
+    replace_in_turn(divisions,
+                    [](Division own) FS_INLINE { return Division{own.exact(), own.divisor, 0}; });
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) quotients[i] = divisions[i].dividend;
   }
 #pragma unroll
   for (int i = 0; i < kCount; ++i) all[i].*member = quotients[i];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "steps/fold.h"
+#include "steps/fold_held.h"
 #include "steps/portable.h"
 #include "steps/results.h"
 #include "steps/scan.h"
@@ -19,24 +19,21 @@ struct HeldRows {
   Tail<P, G> vectors;
   Singles<P, G> singles;
 
-  FS_DEVICE void load(const P& program, const G& geometry, const Lane<G>& lane, u32 tile,
-                      u32 repeat) {
-    group.place(geometry, lane, tile, repeat);
+  /// The group must have its place. A lone one chooses its caching here, and several do together.
+  template <bool kStreams>
+  FS_DEVICE void load(const P& program, const G& geometry, const Lane<G>& lane) {
     if constexpr (P::kScanLevels != 0) {
       load_in_order(vectors, program, geometry, lane, group.origin, 0, geometry.tail);
       load_singles_in_order(singles, program, geometry, lane, group.origin, 0);
       return group.load_rows(program, geometry);
     }
     if constexpr (G::kSlots > 0) {
-      // A round is for 2^round_bits lanes, and further lanes take further rounds.
-      const u32 bits = geometry.round_bits;
-      const u32 round = lane.along >> bits;
-      const u32 slot = (round * kPortableSteps << bits) + (lane.along & ((1U << bits) - 1));
-      vectors.at.aim(slot * G::kSlots, G::kSlots << bits, geometry.tail);
+      const Seat seat(geometry, lane);
+      vectors.at.aim(seat.position, seat.spacing, geometry.tail);
     } else {
       vectors.at.aim(lane.along * G::kDepth, G::kDepth << geometry.along_bits, geometry.tail);
     }
-    vectors.template load_steps<false, true>(program, geometry, group.origin, 0);
+    vectors.template load_steps<kStreams, G::kRepeat == 1>(program, geometry, group.origin, 0);
     singles.load_singles(program, geometry, group.origin, 0, lane.along, 1U << geometry.along_bits);
     // Last, or a wait for an argument would wait for these scalar loads too.
     group.load_rows(program, geometry);
@@ -55,16 +52,33 @@ struct HeldRows {
   }
 
   template <int kLevel, class Level>
-  FS_DEVICE void fold(const Level& level, const G& geometry, const Lane<G>& lane,
-                      typename Level::State* states) {
-    if constexpr (G::kSlots > 0) {
-      states[0] = fold_held_slots<kLevel>(level, geometry, lane, group.rows, vectors);
-    } else {
+  FS_DEVICE void fold(const Level& level, const G& geometry, typename Level::State* states) {
 #pragma unroll
-      for (int i = 0; i < G::kColumns; ++i) states[i] = level.identity();
-      absorb_batch<kLevel>(level, geometry, group.rows, vectors, states);
-      absorb_batch<kLevel>(level, geometry, group.rows, singles, states);
+    for (int i = 0; i < G::kColumns; ++i) states[i] = level.identity();
+    absorb_batch<kLevel>(level, geometry, group.rows, vectors, states);
+    absorb_batch<kLevel>(level, geometry, group.rows, singles, states);
+  }
+
+  /// Gives every lane the level's results.
+  template <int kLevel, class Level>
+  FS_DEVICE void run_folds(const Level& level, const G& geometry, const Lane<G>& lane) {
+    if constexpr (Cutting<Level>) {
+      level.keep(search_held(level, geometry, lane, *this), group.rows[0]);
+    } else {
+      const auto find_totals = [&](const auto& own, auto* states) FS_INLINE {
+        if constexpr (G::kSlots > 0) {
+          *states = share_slots(level, geometry, lane, [&](u32 round) FS_INLINE {
+            return fold_round<kLevel>(own, geometry, group.rows, vectors, round);
+          });
+        } else {
+          fold<kLevel>(own, geometry, states);
+          share_in_team<G::kColumns>(level, geometry, lane, states);
+        }
+      };
+      fold_held<G::kColumns>(level, geometry, group.rows, find_totals);
     }
+#pragma unroll
+    for (auto& row : group.rows) level.template settle<kLevel + 1>(row);
   }
 };
 
@@ -80,7 +94,11 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
   for_each_tile(geometry, [&](u32 tile) FS_INLINE {
     HeldRows<P, G> sets[G::kRepeat];
 #pragma unroll
-    for (int i = 0; i < G::kRepeat; ++i) sets[i].load(program, geometry, lane, tile, i);
+    for (int i = 0; i < G::kRepeat; ++i) sets[i].group.place(geometry, lane, tile, i);
+    choose_caching<(G::kRepeat > 1)>(geometry, [&]<bool kStreams>() FS_INLINE {
+#pragma unroll
+      for (auto& set : sets) set.template load<kStreams>(program, geometry, lane);
+    });
     issue_loads();
 #pragma unroll
     for (auto& set : sets) set.group.start(program);
@@ -91,29 +109,20 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
       Group<P, G> groups[G::kRepeat];
 #pragma unroll
       for (int i = 0; i < G::kRepeat; ++i) {
-        sets[i].template fold<0>(level, geometry, lane, states + i * G::kColumns);
+        sets[i].template fold<0>(level, geometry, states + i * G::kColumns);
         groups[i] = sets[i].group;
       }
       finish_team<G::kRepeat>(level, geometry, lane, groups, 0, states);
     } else {
       static_assert(G::kRepeat == 1);
       HeldRows<P, G>& held = sets[0];
-      for_levels<0, P::kLevels>(program,
-                                [&]<int kLevel, class Level>(const Level& level) FS_INLINE {
-                                  if constexpr ((P::kScanLevels >> kLevel & 1) != 0)
-                                    held.template scan<kLevel>(program, geometry, lane);
-                                  if constexpr ((P::kFoldLevels >> kLevel & 1) != 0) {
-                                    typename Level::State states[G::kColumns];
-                                    if constexpr (Cutting<Level>) {
-                                      states[0] = search_held(level, geometry, lane, held);
-                                    } else {
-                                      held.template fold<kLevel>(level, geometry, lane, states);
-                                      share_in_team<G::kColumns>(level, geometry, lane, states);
-                                    }
-                                    held.group.template finish<kLevel>(level, states);
-                                  }
-                                  return true;
-                                });
+      for_levels<0, P::kLevels>(program, [&]<int kLevel>(const auto& level) FS_INLINE {
+        if constexpr ((P::kScanLevels >> kLevel & 1) != 0)
+          held.template scan<kLevel>(program, geometry, lane);
+        if constexpr ((P::kFoldLevels >> kLevel & 1) != 0)
+          held.template run_folds<kLevel>(level, geometry, lane);
+        return true;
+      });
       if (!(after_folds(lane, held) && ...)) return;
       if (P::kStoresElements && held.group.is_live()) {
         store_batch(program, geometry, held.group.rows, held.vectors);

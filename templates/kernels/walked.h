@@ -156,14 +156,15 @@ template <StagedProgram P, DenseGeometry G>
 FS_DEVICE void walk_rows(const P& program, const G& geometry) {
   const Lane<G> lane(geometry);
   for_each_tile(geometry, [&](u32 tile) FS_INLINE {
+    typename G::Position part = decltype(G::is_split)::kMax > 0 ? workgroup_y() : 0;
+    if constexpr (decltype(G::part_layer_bits)::kMax > 0) {
+      part += u64{tile & ((1U << geometry.part_layer_bits) - 1)} * geometry.walk_parts;
+      tile >>= geometry.part_layer_bits;
+      if (part >= geometry.parts) return;
+    }
     Group<P, G> group;
     group.place(geometry, lane, tile);
-    typename G::Position part = decltype(G::is_split)::kMax > 0 ? workgroup_y() : 0;
-#pragma unroll 1
-    do {
-      Part<P, G>{program, geometry, lane, group, part}.run();
-      part += geometry.walk_parts;
-    } while (G::kPartLoop && part < geometry.parts);
+    Part<P, G>{program, geometry, lane, group, part}.run();
   });
 }
 

@@ -15,15 +15,16 @@ struct Coordinate {
   Offset offset;
   u32 excess;  ///< How far it was moved back to be at most `last`.
 
-  /// Place `wanted` in piece number `piece`, each of `size` places.
-  FS_DEVICE Coordinate(u32 piece, u32 size, u32 wanted, u32 last_piece, Number last, bool fits) {
+  /// Place `wanted` in piece number `piece`, each of `size` places. Where numbers have 64 bits,
+  /// `last` counts from the start of the last piece.
+  FS_DEVICE Coordinate(u32 piece, u32 size, u32 wanted, u32 last_piece, u32 last, bool fits) {
     if constexpr (sizeof(Number) == 4) {
       wanted += piece * size;
       offset = static_cast<Offset>(fits ? wanted : min(wanted, last));
       __builtin_assume(offset >= 0);
     } else {
       base = Number{piece} * size;
-      const auto most = static_cast<Offset>(piece == last_piece ? last - base : size);
+      const auto most = piece == last_piece ? static_cast<Offset>(last) : highest<Offset>();
       offset = fits ? static_cast<Offset>(wanted) : min(static_cast<Offset>(wanted), most);
     }
     excess = wanted - offset;
@@ -47,17 +48,19 @@ struct Group {
     const u32 strip = G::kOneBand ? tile : geometry.strips.take_digit(band);
     const Coordinate<typename G::Line, u32> line(
         band, lane.highs * (G::kRepeat / kAcross), repeat / kAcross * lane.highs + lane.high,
-        geometry.last_band, geometry.lines - 1, G::kWholeLines);
+        geometry.last_band, geometry.last_line, G::kWholeLines);
     // The last lane may move back into the strip before.
     const Coordinate<typename G::Column, i32> column(
         strip, kAcross * G::kColumns << geometry.low_bits,
         ((repeat % kAcross << geometry.low_bits) + lane.low) * G::kColumns, geometry.last_strip,
-        geometry.width - G::kColumns, G::kWholeStrips);
+        geometry.last_column, G::kWholeStrips);
 
     const auto corner = [&](typename G::Line number) FS_INLINE {
       return geometry.line_place(number).moved(geometry.column_step(), column.base);
     };
-    if constexpr (G::kEvenLines && Lane<G>::kMinTeamEnd < kWaveBits) {
+    if constexpr (requires { geometry.band_step(); }) {
+      origin = corner(0).moved(geometry.band_step(), band).moved(geometry.line_step(), line.offset);
+    } else if constexpr (G::kEvenLines && Lane<G>::kMinTeamEnd < kWaveBits) {
       origin = corner(line.base).moved(geometry.line_step(), line.offset);
     } else {
       origin = corner(line.base + line.offset);

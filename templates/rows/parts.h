@@ -33,7 +33,9 @@ concept HasStrips = HasRows<G> && requires(const G& geometry, u32 tile) {
   geometry.strips.take_digit(tile);
   geometry.last_band;
   geometry.last_strip;
-  geometry.lines;
+  // Where lines have 64 bits and lanes of a wave take different ones, there is a band_step() too.
+  geometry.last_line;    // As Coordinate counts them: the last line,
+  geometry.last_column;  // and the last column at which a lane may start.
 };
 
 /// How a team walks a row: `whole` steps in whole batches, then `tail` more, then `singles` that
@@ -73,17 +75,17 @@ concept HasWalk = requires(const G& geometry) {
 /// takes the results of earlier passes from `partials`, the workspace.
 template <class G>
 concept HasSplit = requires(const G& geometry) {
-  G::kPartLoop;     // There may be more parts than `walk_parts`.
   G::kPartLoads;    // The parts that a lane loads at a time.
   G::kChainsParts;  // It may gather more than kPartChain of them, and not in the portable order.
   geometry.is_split;
   geometry.pass;
   geometry.parts;
-  geometry.walk_parts;    // The grid's y counts these first,
-  geometry.outer_parts;   // and then these.
-  geometry.partial_bits;  // See partial_slot().
-  geometry.slots;         // The states that the workspace has for each pass.
-  geometry.first_row;     // The row that the first of them is for.
+  geometry.walk_parts;       // The grid's y counts these first,
+  geometry.outer_parts;      // and then these.
+  geometry.part_layer_bits;  // Where y is too short, so many low bits of a tile count on.
+  geometry.partial_bits;     // See partial_slot().
+  geometry.slots;            // The states that the workspace has for each pass.
+  geometry.first_row;        // The row that the first of them is for.
 };
 
 template <class G>

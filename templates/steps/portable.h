@@ -3,6 +3,7 @@
 #include "rare.h"
 #include "rows/group.h"
 #include "steps/program.h"
+#include "steps/share.h"
 #include "walk/walk.h"
 
 // The step that folds batches in the order that docs/determinism.md defines, which depends on
@@ -53,19 +54,18 @@ struct Slots {
 
   FS_DEVICE void end_batch() const {}
 
- private:
   /// The states of a piece's elements. Combining with the identity changes no bit of the result, so
   /// it stands for those past the end.
   template <class B>
   FS_DEVICE void lift(B& batch, int piece, State* states) const {
     constexpr int kSize = G::kColumns * G::kDepth;
-    const auto element = [&](int i) FS_INLINE {
-      return batch.pieces[piece].template element<kPass>(level, geometry, rows, i / G::kDepth,
-                                                         i % G::kDepth);
-    };
 #pragma unroll
     for (int i = 0; i < kSize; ++i) states[i] = ops.identity();
     if (!batch.pieces[piece].present) return;
+    typename Level::Element all[kSize];
+    batch.pieces[piece].template elements<kPass>(level, geometry, rows, all);
+    const auto element = [&](int i)
+                             FS_INLINE { return all[i % G::kDepth * G::kColumns + i / G::kDepth]; };
     const i32 late = batch.at.repeated(piece);
 #pragma unroll
     for (int i = 0; i < kSize; ++i) {
@@ -144,64 +144,216 @@ FS_DEVICE void fold_walked_slots(const Level& level, const G& geometry, const La
   fold_in_order<G::kColumns, (G::kSlots > 1)>(level, states, fold);
 }
 
-/// Each lane of a team has posted the slots of its round. This adds up kOwn of the slots over all
-/// rounds in turn, and returns their tree. Lanes that no slot is left for get the identity.
+/// What a lane holds of its row: four slots of a round, with all their steps. Where rows are few,
+/// it has just one step, of a round for each of its loads. The other three are then 4, 8 and 12
+/// lanes away, so that DPP can reach them, and each four lanes still load neighbouring bytes.
+template <class G>
+struct Seat {
+  static constexpr bool kHasOneStep = G::kTailLoads < kPortableSteps * kAdjacent<G>;
+  static constexpr u32 kRounds = kHasOneStep ? G::kTailLoads : 1;
+  /// Of the lanes that share a round of the most slots.
+  static constexpr u32 kLaneBits = kPortableShortTeamBits + (kHasOneStep ? 2 : 0);
+
+  u32 slot;  ///< The first, counted through all rounds.
+  u32 step = 0;
+  u32 position;
+  u32 spacing;  ///< Between loads.
+
+  FS_DEVICE Seat(const G& geometry, const Lane<G>& lane) : slot(lane.along * kPortableSlots) {
+    if constexpr (kHasOneStep) {
+      slot = (lane.along & ~15U) | lane.along % 4 * kPortableSlots;
+      step = lane.along / 4 % kPortableSteps;
+    }
+    const u32 width = kPortableSlots << geometry.round_bits;
+    position = (slot & -width) * kPortableSteps + step * width + (slot & (width - 1));
+    spacing = kHasOneStep ? kPortableSlots << geometry.along_bits : width;
+  }
+};
+
+template <class State>
+struct OwnSlots {
+  State slot[kPortableSlots];
+};
+
+/// A lane's slots from the steps that it holds of one of its rounds.
+template <int kPass, class Level, class G, class B>
+FS_DEVICE auto fold_round(const Level& level, const G& geometry, const typename Level::Row* rows,
+                          B& batch, int round) {
+  OwnSlots<typename Level::State> own;
+  fold_in_order<kPortableSlots, true>(
+      level, own.slot, [&]<class Ops>(const Ops& ops, auto* into) FS_INLINE {
+        decltype(own) fresh;
+        set_to_identity(level, fresh.slot);
+        Slots<kPass, Level, Ops, G> slots{level, ops, geometry, rows, fresh.slot};
+        if constexpr (Seat<G>::kHasOneStep) {
+          slots.lift(batch, round, fresh.slot);
+        } else {
+          slots.visit(batch);
+        }
+#pragma unroll
+        for (int i = 0; i < kPortableSlots; ++i) into[i] = fresh.slot[i];
+      });
+  return own;
+}
+
+/// Combines the steps of lanes that have one each, in the lane that has the last.
+template <u32 kBit = 2, class Level, class Own, class Read>
+FS_DEVICE Own combine_steps(const Level& level, Own own, Read read) {
+  const auto pinned = [](auto state) FS_INLINE {
+    return with_each_word(
+        state, [](u32 word) FS_INLINE { return FS_IS_CONSTANT(word) ? word : pin(word); });
+  };
+  constexpr bool kFuses = kIsMergedByWord<Level> && !kHasScales<Level>;
+#pragma unroll
+  for (auto& slot : own.slot) {
+    if constexpr (kBit == 2) slot = read(slot);
+    const auto lower = with_each_word(slot, [](u32 word) FS_INLINE {
+      return FS_IS_CONSTANT(word) ? word : unpinned_from_lower_lane<kBit, false>(word);
+    });
+    slot = level.combine(kFuses ? lower : pinned(lower), slot);
+  }
+  if constexpr (kFuses) own = pinned(own);
+  if constexpr (kBit == 2) return combine_steps<3>(level, own, read);
+  return own;
+}
+
+/// A team has posted the slots of its rounds. This adds up kOwn of the slots from `posted` on, over
+/// all rounds in turn, and returns their tree.
 template <int kOwn, class Level, class G>
-FS_DEVICE auto add_rounds(const Level& level, const G& geometry, const Lane<G>& lane,
+FS_DEVICE auto add_rounds(const Level& level, const G& geometry,
                           const typename Level::State* posted) {
   constexpr u32 kRoundSlots = kPortableSlots << kPortableShortTeamBits;
-  // A team has a multiple of so many rounds, and those past the row's end change nothing.
-  constexpr u32 kAtOnce = kOwn == 1 ? 4 : 2;
-  if (lane.along >= kRoundSlots / kOwn) return level.identity();
+  // A team has a power of two of rounds, and those past the row's end change nothing.
+  using Along = decltype(G::along_bits);
+  constexpr u32 kFewest =
+      Along::kMin > kPortableShortTeamBits ? 1U << Along::kMin >> Seat<G>::kLaneBits : 2;
+  constexpr u32 kMost = Seat<G>::kRounds << Along::kMax >> Seat<G>::kLaneBits;
+  constexpr bool kIsUnrolled = kIsMergedByWord<Level> && !kHasScales<Level>;
   return sparing_scales<Level>([&](auto read) FS_INLINE {
     typename Level::State sums[kOwn];
     set_to_identity(level, sums);
-    u32 first = 0;
-#pragma unroll 1
-    do {
+    const auto add = [&](u32 round) FS_INLINE {
 #pragma unroll
-      for (u32 i = 0; i < kAtOnce * kOwn; ++i) {
-        const u32 slot = first + i / kOwn * kRoundSlots + lane.along * kOwn + i % kOwn;
-        sums[i % kOwn] = level.combine(sums[i % kOwn], read(posted[slot]));
+      for (u32 i = 0; i < kOwn; ++i) {
+        sums[i] = level.combine(sums[i], read(posted[round * kRoundSlots + i]));
       }
-      first += kAtOnce * kRoundSlots;
-    } while (first * kPortableSteps < geometry.tail);
+    };
+    const auto has = [&](u32 round)
+                         FS_INLINE { return round * kRoundSlots * kPortableSteps < geometry.tail; };
+    if constexpr (kIsUnrolled) {
+#pragma unroll
+      for (u32 round = 0; round < kMost; ++round) {
+        const bool starts_run = round % 8 == 0 || (round & (round - 1)) == 0;
+        if (round >= kFewest && starts_run && !has(round)) break;
+        add(round);
+      }
+    } else {
+      constexpr u32 kAtOnce = kFewest * kOwn <= 4 ? kFewest : 4 / kOwn;
+      u32 first = 0;
+#pragma unroll 1
+      do {
+#pragma unroll
+        for (u32 i = 0; i < kAtOnce; ++i) add(first + i);
+        first += kAtOnce;
+      } while (has(first));
+    }
     return combine_spaced<kOwn>(level, sums, 1, kOwn, read);
   });
 }
 
-/// A lane's state from the round that it holds, or if further lanes hold further rounds, from its
-/// share of the slots. The whole workgroup must call this together.
-template <int kPass, class Level, class G, class B>
-FS_DEVICE auto fold_held_slots(const Level& level, const G& geometry, const Lane<G>& lane,
-                               const typename Level::Row* rows, B& round) {
-  struct Four {
-    typename Level::State slot[kPortableSlots];
-  } own;
-  fold_in_order<kPortableSlots, true>(
-      level, own.slot, [&]<class Ops>(const Ops& ops, auto* into) FS_INLINE {
-        Four fresh;
-        set_to_identity(level, fresh.slot);
-        Slots<kPass, Level, Ops, G>{level, ops, geometry, rows, fresh.slot}.visit(round);
-#pragma unroll
-        for (int i = 0; i < kPortableSlots; ++i) into[i] = fresh.slot[i];
-      });
+/// Where the teams of a workgroup post their slots, and then the totals of the waves that add them
+/// up. All trials of a level have the same.
+template <class Level, class G>
+struct PostedRounds {
+  static constexpr u32 kSlotBits = kPortableShortTeamBits + 2;
+  /// Of the lanes that add. Each takes one slot, or two if a team may have too few lanes for that.
+  static constexpr u32 kAddingBits =
+      decltype(G::along_bits)::kMin >= kSlotBits ? kSlotBits : kSlotBits - 1;
+  static constexpr u32 kShares = 1U << (kAddingBits - kWaveBits);
+  static constexpr u32 kSlotsALane = Seat<G>::kRounds << kSlotBits >> Seat<G>::kLaneBits;
+
+  alignas(16) typename Level::State slots[G::kBlock * kSlotsALane];
+  typename Level::State shares[G::kBlock >> kAddingBits][kShares];
+
+  static FS_DEVICE PostedRounds& in_lds() {
+    // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
+    FS_SHARED PostedRounds posted;
+    return posted;
+  }
+};
+
+/// The total of a team that holds several rounds, or several steps apart. Its first waves take the
+/// slots of the order, and the others only wait.
+template <class Level, class G, class SlotsOf>
+FS_DEVICE auto share_rounds(const Level& level, const G& geometry, const Lane<G>& lane,
+                            SlotsOf slots_of) {
+  using State = typename Level::State;
   using Along = decltype(G::along_bits);
-  if constexpr (Along::kMax > kPortableShortTeamBits) {
-    if (geometry.along_bits > kPortableShortTeamBits) {
-      // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
-      alignas(16) FS_SHARED typename Level::State posted[G::kBlock * kPortableSlots];
-      auto* team = posted + (lane.high << geometry.along_bits) * kPortableSlots;
+  using Rounds = PostedRounds<Level, G>;
+  constexpr u32 kAddingBits = Rounds::kAddingBits;
+  constexpr u32 kOwn = 1U << (Rounds::kSlotBits - kAddingBits);
+  const auto wait = [&]() FS_INLINE { spans_waves(geometry) ? barrier() : wave_barrier(); };
+
+  State* team = Rounds::in_lds().slots + (lane.high << geometry.along_bits) * Rounds::kSlotsALane;
+  State* shares = Rounds::in_lds().shares[lane.high];
+  const Seat seat(geometry, lane);
 #pragma unroll
-      for (int i = 0; i < kPortableSlots; ++i) team[lane.along * kPortableSlots + i] = own.slot[i];
-      barrier();
-      constexpr int kOwn = Along::kMin >= kPortableShortTeamBits + 2 ? 1 : 2;
-      const auto state = add_rounds<kOwn>(level, geometry, lane, team);
-      if constexpr (G::kRepeatsTeams) barrier();
-      return state;
+  for (u32 round = 0; round < Seat<G>::kRounds; ++round) {
+    if (round > 0 && round * seat.spacing >= geometry.tail) break;
+    auto own = slots_of(round);
+    if constexpr (Seat<G>::kHasOneStep) {
+      own = sparing_scales<Level>([&](auto read)
+                                      FS_INLINE { return combine_steps(level, own, read); });
+      if (seat.step != kPortableSteps - 1) continue;
+    }
+#pragma unroll
+    for (u32 i = 0; i < kPortableSlots; ++i) {
+      team[(round << geometry.along_bits) + seat.slot + i] = own.slot[i];
     }
   }
-  return combine_spaced<kPortableSlots>(level, own.slot, 1, kPortableSlots);
+  wait();
+  if (Along::kMax == kAddingBits || uniform(lane.along) >> kAddingBits == 0) {
+    State state = add_rounds<kOwn>(level, geometry, team + lane.along * kOwn);
+    combine_in_wave<1>(level, WaveShares<kWaveBits>{}, &state);
+    if constexpr (Along::kMax == kWaveBits) {
+      wave_barrier();
+      return with_each_word(state, [](u32 word) FS_INLINE { return from_last_lane(word); });
+    }
+    if (lane.along % kWaveSize == kWaveSize - 1) shares[lane.along / kWaveSize] = state;
+  }
+  wait();
+  return combine_spaced<Rounds::kShares>(level, shares, 1, Rounds::kShares);
+}
+
+/// Teams that hold no more than a round, and so lie within a wave.
+template <class G>
+struct OneRound : G {
+  using Any = decltype(G::along_bits);
+  static constexpr u32 kMaxTeamEnd =
+      Any::kMax < kPortableShortTeamBits ? Any::kMax : kPortableShortTeamBits;
+
+  Bounded<Any::kMin, kMaxTeamEnd> along_bits;
+};
+
+/// Gives all lanes of a team the total of their slots, which slots_of(round) gives as fold_round()
+/// does. The whole workgroup must call this together, unless its teams lie within waves.
+template <class Level, class G, class SlotsOf>
+FS_DEVICE auto share_slots(const Level& level, const G& geometry, const Lane<G>& lane,
+                           SlotsOf slots_of) {
+  using Along = decltype(G::along_bits);
+  if constexpr (Along::kMin > kPortableShortTeamBits) {
+    return share_rounds(level, geometry, lane, slots_of);
+  } else {
+    const auto own = slots_of(0);
+    if constexpr (Along::kMax > kPortableShortTeamBits) {
+      if (geometry.along_bits > kPortableShortTeamBits)
+        return share_rounds(level, geometry, lane, [&](u32 /*round*/) FS_INLINE { return own; });
+    }
+    auto state = combine_spaced<kPortableSlots>(level, own.slot, 1, kPortableSlots);
+    const OneRound<G> teams{geometry, {geometry.along_bits}};
+    share_in_team<1>(level, teams, Lane(teams), &state);
+    return state;
+  }
 }
 
 }  // namespace fs

@@ -130,8 +130,9 @@ FS_DEVICE void deliver_all(const Level& level, const G& geometry, const Group<P,
   if (group.is_live()) {
     deliver<G::kColumns>(level, geometry, group.first, part, states);
   } else if constexpr (!G::kWholeColumns) {
+    // opaque() keeps LLVM from vectorising this rare loop, which triples its code.
 #pragma unroll 1
-    for (u32 column = group.repeated; column < G::kColumns; ++column) {
+    for (u32 column = group.repeated; column < G::kColumns; column = opaque(column + 1)) {
       auto state = states[1];
 #pragma unroll
       for (u32 i = 2; i < G::kColumns; ++i) {

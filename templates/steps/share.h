@@ -6,6 +6,32 @@
 
 namespace fs {
 
+template <class G>
+FS_DEVICE bool spans_waves(const G& geometry) {
+  return G::kMaxTeamEnd > kWaveBits && geometry.along_bits > 0 &&
+         geometry.low_bits + geometry.along_bits > kWaveBits;
+}
+
+/// Whether a condition of a team's totals holds for any team that shares its barriers with this
+/// one. The whole workgroup must call this together, and share states between two calls.
+template <class G>
+FS_DEVICE bool in_any_team(const G& geometry, bool condition) {
+  constexpr bool kWavesHaveAllTeams = decltype(G::low_bits)::kMax <= kWaveBits &&
+                                      (G::kOneTeam || 1 << Lane<G>::kMinTeamEnd == G::kBlock);
+  if constexpr (G::kMaxTeamEnd > kWaveBits && !kWavesHaveAllTeams) {
+    if (spans_waves(geometry)) {
+      constexpr u32 kWaves = G::kBlock / kWaveSize;
+      // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
+      FS_SHARED u32 votes[kWaves];
+      const bool in_wave = in_any_lane(condition);
+      if (thread_id() % kWaveSize == 0) votes[thread_id() / kWaveSize] = in_wave ? 1 : 0;
+      barrier();
+      condition = votes[thread_id() % kWaves] != 0;
+    }
+  }
+  return in_any_lane(condition);
+}
+
 /// The states of a team that lies in several waves, combined in every lane.
 template <int kCount, class R, class G>
 FS_DEVICE void share_through_lds(const R& reduction, const G& geometry, const Lane<G>& lane,

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "steps/fold.h"
-#include "steps/share.h"
+#include "steps/fold_held.h"
 
 // The last pass over a batch. Before a piece is stored, the lanes that have one window between them
 // fold it: a window's values are to its elements what a row's are, so they go into a copy of the
@@ -23,11 +22,12 @@ struct WindowTeams : G {
 template <int kLevel, class Level, class G, class B>
 FS_DEVICE void fold_window(const Level& level, const G& geometry, B& batch, int piece,
                            typename Level::Row& row) {
-  auto state = level.identity();
-  absorb_pieces<kLevel, 1>(level, geometry, &row, batch, piece, &state);
   const WindowTeams<Level, G> teams{geometry, {}};
-  share_in_team<1>(level, teams, Lane(teams), &state);
-  level.keep(state, row);
+  fold_held<1>(level, teams, &row, [&](const auto& own, auto* state) FS_INLINE {
+    *state = level.identity();
+    absorb_pieces<kLevel, 1>(own, geometry, &row, batch, piece, state);
+    share_in_team<1>(level, teams, Lane(teams), state);
+  });
   level.template settle<kLevel + 1>(row);
 }
 

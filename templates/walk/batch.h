@@ -97,8 +97,8 @@ struct Piece {
   }
 
   /// All of them, numbered as in a Vector.
-  template <int kPass>
-  FS_DEVICE void elements(const P& program, const G& geometry, const Row* rows,
+  template <int kPass, class Program>
+  FS_DEVICE void elements(const Program& program, const G& geometry, const Row* rows,
                           typename P::Element* all) {
 #pragma unroll
     for (int i = 0; i < kSize; ++i) all[i] = inputs(program, geometry, rows, i);
@@ -260,12 +260,13 @@ struct Batch {
     at.row_index[row] = origin.index();
     at.index_step = step.index();
     Place start = origin.moved(step, at.first);
-    Place distance = Place{}.moved(step, at.spacing);
+    const Place distance = Place{}.moved(step, at.spacing);
     constexpr bool kIsEven = kEdge == Edge::kNone && kAdjacent<G> == 1;
-    if constexpr (kIsEven && kLoads > 1) hide_named_steps(step, start, distance);
-    // The first form leaves a constant distance for the instruction's offset field.
+    if constexpr (kIsEven && kLoads > 1) hide_named_steps(step, start);
+    // Even places are asked for in turn, so each costs one addition, or none if that is a constant.
     const auto place_of = [&](int i) FS_INLINE {
-      return kIsEven ? start.moved(distance, i) : origin.moved(step, at.position(i));
+      if (kIsEven && i > 0) start = start.moved(distance, 1);
+      return kIsEven ? start : origin.moved(step, at.position(i));
     };
     load<kStreams, kChooses>(program, geometry, place_of, row, valid);
   }
@@ -287,6 +288,12 @@ struct Batch {
   FS_DEVICE void load_singles(const P& program, const G& geometry, const Place& origin,
                               Position start, u32 lane, u32 lanes) {
     const Position singles = geometry.singles;
+    // Most rows have none, and one scalar test then spares all work on their places.
+    if (singles == 0) {
+#pragma unroll
+      for (auto& piece : pieces) piece.present = false;
+      return;
+    }
     at.aim(lane, lanes, start < singles ? min<Position>(singles - start, kLoads * lanes) : 0);
     if constexpr (G::kOneRun) {
       load_steps(program, geometry, origin, geometry.whole + geometry.tail + start);
@@ -299,13 +306,10 @@ struct Batch {
  private:
   /// Where a step is given at launch, LLVM would otherwise multiply it out afresh for each load,
   /// and give each a 64-bit counter of its own in the loop.
-  static FS_DEVICE void hide_named_steps(const Place& step, Place& start, Place& distance) {
+  static FS_DEVICE void hide_named_steps(const Place& step, Place& start) {
 #pragma unroll
     for (u32 i = 0; i + 1 < sizeof step.offset / sizeof(i64); ++i) {
-      if (FS_IS_CONSTANT(step.offset[i])) continue;
-      const auto bits = static_cast<u64>(distance.offset[i]);
-      distance.offset[i] = u64{uniform(bits >> 32)} << 32 | uniform(static_cast<u32>(bits));
-      start.offset[i] = opaque(start.offset[i]);
+      if (!FS_IS_CONSTANT(step.offset[i])) start.offset[i] = opaque(start.offset[i]);
     }
   }
 };

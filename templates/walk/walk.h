@@ -40,41 +40,45 @@ struct Walker {
   Bits bits;
   u32 number;
 
-  /// Visits part number `part` of the walked axis, in the G::kRows outer rows from `row`.
+  /// Visits part number `part` of the walked axis, in the G::kRows outer rows from `row`. Where
+  /// G::kOneBatch, this is for a batch that is not whole.
   template <class Visitor>
   FS_DEVICE void walk(const Place& origin, Position row, Position part, Visitor& visitor) const {
+    if constexpr (kStartsWithTail) take_tail(origin, row, visitor);
     const Place from = outer_place(origin, row);
     const u32 span = span_of(G::kLoads);
     Position start = part * (G::kSlots > 0 ? kPortableChunk : span);
     const Position chunk_end = start + kPortableChunk;
-    const bool is_chunk = G::kSlots > 0 && decltype(G::is_split)::kMax > 0;
-    if constexpr (G::kOneBatch && G::kWholeBatches) {
-      if (geometry.tail == 0) return take_whole(from, 0, visitor);
-    } else if constexpr (G::kWholeBatches) {
+    const bool is_chunk = G::kSlots > 0 && kMayBeSplit;
+    if constexpr (G::kWholeBatches && !G::kOneBatch) {
       const Position end = is_chunk ? min<Position>(chunk_end, geometry.whole) : geometry.whole;
       const Position stride = G::kSlots > 0 ? span : Position{geometry.walk_parts} * span;
 #pragma unroll 1
       for (; start < end; start += stride) take_whole<G::kLoads, true>(from, start, visitor);
     }
-    const bool has_tail = decltype(G::is_split)::kMax == 0 || geometry.tail_share != 0 ||
+    const bool has_tail = !kMayBeSplit || geometry.tail_share != 0 ||
                           (start == geometry.whole && !(is_chunk && start == chunk_end));
     if constexpr (G::kSlots > 0) {
       if (has_tail) take_last_rounds(from, visitor);
     } else if constexpr (!G::kMovesBack) {
       take_tail_and_singles(from, has_tail, part, visitor);
-    } else if constexpr (G::kTailLoads > 0) {
-      if (G::kWholeBatches && !G::kOneBatch && (!has_tail || geometry.tail == 0)) return;
-      if constexpr (G::kLargestPiece == 0) {
-        take_masked(origin, row, visitor);
-      } else {
-        const Place rest = from.moved(geometry.walk_step(), geometry.whole);
-        visitor.as_one_batch([&](auto& own) FS_INLINE { take_in_pieces(rest, own); });
-      }
-      if constexpr (G::kOuterLoop) visitor.end_batch();
+    } else if constexpr (!kStartsWithTail) {
+      if (has_tail || G::kOneBatch || !G::kWholeBatches) take_tail(origin, row, visitor);
     }
   }
 
+  /// And this is for one that is.
+  template <class Visitor>
+  FS_DEVICE void walk_whole_batch(const Place& origin, Position row, Visitor& visitor) const {
+    take_whole(outer_place(origin, row), 0, visitor);
+  }
+
  private:
+  static constexpr bool kMayBeSplit = decltype(G::is_split)::kMax > 0;
+  /// What a lane folds first needs no merge, and short rows are nothing but a tail.
+  static constexpr bool kStartsWithTail =
+      G::kLargestPiece > 0 && !G::kAscending && !G::kOuterLoop && !kMayBeSplit;
+
   FS_DEVICE u32 spacing() const { return kLaneSteps << bits; }
   FS_DEVICE u32 span_of(u32 loads) const { return loads * G::kDepth << bits; }
 
@@ -90,24 +94,17 @@ struct Walker {
     return G::kSlots > 1 && P::kCrowdsRegisters ? pin(first) : first;
   }
 
-  /// Issues kLoads unmasked loads that cover the positions from `start` + `skipped` on.
-  template <int kLoads, bool kMayStream = false>
-  FS_DEVICE auto load(const Place& from, Position start, u32 skipped = 0) const {
-    Batch<P, G, Edge::kNone, kLoads> batch;
-    if constexpr (kInGroups) {
-      const u32 slot = number / kGroup * kGroup * kLoads + number % kGroup;
-      batch.at.aim(skipped + slot * G::kDepth, G::kDepth * kGroup, 0);
-    } else {
-      batch.at.aim(skipped + first_step(), spacing(), 0);
-    }
-    batch.template load_steps<false, kMayStream>(program, geometry, from, start);
-    return batch;
-  }
-
   template <int kLoads = G::kLoads, bool kMayStream = false, class Visitor>
   FS_DEVICE void take_whole(const Place& from, Position start, Visitor& visitor) const {
     static_assert(G::kRows == 1, "whole batches are never masked");
-    auto batch = load<kLoads, kMayStream>(from, start);
+    Batch<P, G, Edge::kNone, kLoads> batch;
+    if constexpr (kInGroups) {
+      const u32 slot = number / kGroup * kGroup * kLoads + number % kGroup;
+      batch.at.aim(slot * G::kDepth, G::kDepth * kGroup, 0);
+    } else {
+      batch.at.aim(first_step(), spacing(), 0);
+    }
+    batch.template load_steps<false, kMayStream>(program, geometry, from, start);
     // This costs a few waits, so a lone fold has it only for a batch that may be all of a row.
     const bool may_be_row = G::kOneBatch || (!G::kOneTile && G::kColumns == 1 && G::kTailLoads > 0);
     if (!G::kMovesBack || G::kSlots == 1 || (G::kSlots == 0 && may_be_row)) issue_loads();
@@ -115,19 +112,37 @@ struct Walker {
     visitor.end_batch();
   }
 
-  /// Takes the first `loads` % (2 * kLoads) loads, as one batch for each bit of that number. The
-  /// branches nest, so that all loads are issued before any is used; and all lanes take the same
-  /// ones, so they cost far less than masks do.
+  /// Takes a tail whose loads may move back.
+  template <class Visitor>
+  FS_DEVICE void take_tail(const Place& origin, Position row, Visitor& visitor) const {
+    if constexpr (G::kTailLoads > 0) {
+      if (G::kWholeBatches && !G::kOneBatch && geometry.tail == 0) return;
+      if constexpr (G::kLargestPiece == 0) {
+        take_masked(origin, row, visitor);
+      } else {
+        const Place rest = outer_place(origin, row).moved(geometry.walk_step(), geometry.whole);
+        visitor.as_one_batch([&](auto& own) FS_INLINE { take_in_pieces(rest, own); });
+      }
+      if constexpr (G::kOuterLoop || kStartsWithTail) visitor.end_batch();
+    }
+  }
+
+  /// Takes the `loads` % (2 * kLoads) loads before `end`, as one batch for each bit of that number.
+  /// The branches nest, so that all loads are issued before any is used; and all lanes take the
+  /// same ones, so they cost far less than masks do.
   template <int kLoads, class Visitor>
-  FS_DEVICE void take_pieces(const Place& from, u32 loads, Visitor& visitor) const {
+  FS_DEVICE void take_pieces(const Place& end, u32 loads, Visitor& visitor) const {
     if constexpr (kLoads == 0) {
       issue_loads();
     } else if ((loads & kLoads) != 0) {
-      auto batch = load<kLoads>(from, 0, span_of(loads % kLoads));
-      take_pieces<kLoads / 2>(from, loads, visitor);
+      Batch<P, G, Edge::kNone, kLoads> batch;
+      batch.at.aim(0, kInGroups ? G::kDepth * kGroup : spacing(), 0);
+      const Place start = end.moved(Place{}.moved(geometry.walk_step(), batch.at.spacing), -kLoads);
+      batch.load_run(program, geometry, start);
+      take_pieces<kLoads / 2>(start, loads, visitor);
       visitor.visit(batch);
     } else {
-      take_pieces<kLoads / 2>(from, loads, visitor);
+      take_pieces<kLoads / 2>(end, loads, visitor);
     }
   }
 
@@ -137,21 +152,24 @@ struct Walker {
   FS_DEVICE void take_in_pieces(const Place& from, Visitor& visitor) const {
     const u32 loads = geometry.tail / G::kDepth >> bits;
     const u32 position = span_of(loads) + first_step();
+    const Place last = from.moved(geometry.walk_step(), position);
     const bool has_rest = position < geometry.tail;
-    Batch<P, G, G::kWholeVectors ? Edge::kRepeats : Edge::kOverlaps, 1> rest;
-    if (has_rest) {
-      rest.at.aim(position, spacing(), geometry.tail);
-      rest.load_run(program, geometry, from);
-    }
-    take_pieces<G::kLargestPiece>(from, loads, visitor);
+    Batch<P, G, G::kWholeVectors ? Edge::kNone : Edge::kOverlaps, 1> rest;
+    rest.at.aim(G::kWholeVectors ? 0 : position, spacing(), geometry.tail);
+    if (has_rest) rest.load_run(program, geometry, G::kWholeVectors ? last : from);
+    const u32 group_end = (number / kGroup + 1) * kGroup * loads + number % kGroup;
+    take_pieces<G::kLargestPiece>(
+        kInGroups ? from.moved(geometry.walk_step(), group_end * G::kDepth) : last, loads, visitor);
     if (!has_rest) return;
-    if (G::kWholeVectors || geometry.tail % G::kDepth == 0) {
-      Batch<P, G, Edge::kNone, 1> whole{
-          {{rest.at.row_index[0]}, {true}, rest.at.index_step, rest.at.first}, {rest.pieces[0]}};
-      visitor.visit(whole);
-    } else {
-      visitor.visit(rest);
+    // Up to four masks cost no more than a branch round them.
+    if constexpr (!G::kWholeVectors && G::kDepth > 4) {
+      if (geometry.tail % G::kDepth == 0) {
+        Batch<P, G, Edge::kNone, 1> whole{
+            {{rest.at.row_index[0]}, {true}, rest.at.index_step, rest.at.first}, {rest.pieces[0]}};
+        return visitor.visit(whole);
+      }
     }
+    visitor.visit(rest);
   }
 
   /// Takes the tail in one masked batch, for the G::kRows outer rows from `row`.
@@ -247,22 +265,34 @@ template <class P, class G, class Visitor>
 FS_DEVICE void walk_row(const P& program, const G& geometry, const Lane<G>& lane,
                         const typename P::Place& origin, typename G::Position part,
                         Visitor& visitor) {
+  using Position = typename G::Position;
   const auto bits = walk_bits_of(geometry);
   const Walker<P, G, decltype(walk_bits_of(geometry))> walker{
       program, geometry, bits, G::kRowLanes ? lane.along & ((1U << bits) - 1) : lane.along};
-  if constexpr (G::kOuterLoop) {
-    const u32 rows_at_once = G::kRows << (geometry.along_bits - bits);
-    auto outer_part = static_cast<u32>(part);
-    const u32 walk_part = geometry.walk_part.take_digit(outer_part);
-    const u32 own_row = G::kRowLanes ? lane.along >> bits : 0;
+  const auto for_outer_rows = [&](auto take) FS_INLINE {
+    if constexpr (G::kOuterLoop) {
+      const u32 rows_at_once = G::kRows << (geometry.along_bits - bits);
+      auto outer_part = static_cast<u32>(part);
+      const u32 walk_part = geometry.walk_part.take_digit(outer_part);
+      const u32 own_row = G::kRowLanes ? lane.along >> bits : 0;
 #pragma unroll 1
-    for (typename G::Position row = outer_part * rows_at_once + own_row; row < geometry.outer_rows;
-         row += geometry.outer_parts * rows_at_once) {
-      walker.walk(origin, row, walk_part, visitor);
+      for (Position row = outer_part * rows_at_once + own_row; row < geometry.outer_rows;
+           row += geometry.outer_parts * rows_at_once) {
+        take(row, walk_part);
+      }
+    } else {
+      take(0, part);
     }
-  } else {
-    walker.walk(origin, 0, part, visitor);
+  };
+  // Decided outside the loop, or LLVM would prepare the addresses of both ways before it.
+  if constexpr (G::kOneBatch && G::kWholeBatches) {
+    if (geometry.tail == 0) {
+      return for_outer_rows([&](Position row, Position /*walk_part*/)
+                                FS_INLINE { walker.walk_whole_batch(origin, row, visitor); });
+    }
   }
+  for_outer_rows([&](Position row, Position walk_part)
+                     FS_INLINE { walker.walk(origin, row, walk_part, visitor); });
 }
 
 }  // namespace fs

@@ -108,6 +108,15 @@ class Statistics(Kernels):
         self.build(k="op = 'mean', dtype = 'f32', shape = 2")
         self.expect("k", float(np.float32(3e38)), x=np.full(2, 3e38, "f4"))
 
+    def test_an_infinity_outweighs_a_sum_that_overflows_the_other_way(self) -> None:
+        mean = "op = 'mean', dtype = 'f32', shape = [24, 24]"
+        forms = {"rows": "axes = 1", "down": "axes = 0"}
+        forms["portable"] = "axes = 1, determinism = 'portable'"
+        self.build(**{name: f"{mean}, {keys}" for name, keys in forms.items()})
+        x = np.where(np.eye(24), -np.inf, 3e38).astype("f4")
+        for name in forms:
+            self.expect(name, [-np.inf] * 24, x=x)
+
     def test_rows_and_columns(self) -> None:
         self.check_form(ALL_OPS, 1)
         self.check_form(ALL_OPS, 1003)
@@ -121,16 +130,92 @@ class Statistics(Kernels):
     def test_masked(self) -> None:
         self.check_form(f"{ALL_OPS}, where = 'index % 3 != 1'", 300)
 
+    def test_held_rows_that_are_folded_again(self) -> None:
+        """In teams within a wave, of several waves, of a workgroup, and down columns."""
+        held = f"{ALL_OPS}, outputs.y.each = 'x * rms'"
+        for length in (1, 3, 70, 1003, 5120):
+            self.check_form(held, length)
+        self.check_form(held, 300, "f64")
+        # Beside it, the sums of f64 lie in a state of an odd number of words.
+        self.check_form(f"{held}, outputs.at = {{ op = 'argmax', map = 'x' }}", 6, "f64")
+        self.check_form(held, 70, down=True)
+        self.check_form(f"{held}, where = 'index % 3 != 1'", 300)
+
+    def test_held_rows_far_from_zero(self) -> None:
+        """Many rows, so that teams of several waves share a workgroup with others."""
+        random = np.random.default_rng(0)
+        means = np.resize([0, 0.9, -1.1, 30, 0, -1e3, 1e6, 0, 2e7], (640, 1))
+        x = (means + random.standard_normal((640, 2048))).astype("f4")
+        roots = ", ".join(
+            f"outputs.r{op} = {{ op = '{op}', map = 'x', finish = '1 / acc' }}"
+            for op in ("std", "rms")
+        )
+        keys = f"dtype = 'f32', axes = 1, {ALL_OPS}, {roots}, outputs.y.each = 'x * rms'"
+        self.build(k=f"{keys}, shape = [640, 2048]")
+        wide = x.astype(np.longdouble)
+        inverses = {"rstd": 1 / wide.std(1), "rrms": np.mean(wide * wide, 1) ** -0.5}
+        for target in TARGETS:
+            results = self.launch("k", target, [*OPS, *inverses], x=x)
+            for name, right in inverses.items():
+                self.assert_near(results.pop(name), right, 4e-7 * right, (name, target))
+            self.check(results, list(x), target)
+
     def test_split(self) -> None:
         self.check_form(ALL_OPS, 40000)
+
+    def test_split_runs_that_end_within_a_vector(self) -> None:
+        """Most parts have none of the odd elements, and LLVM 19 would drop the test for that."""
+        keys = "dtype = 'f32', shape = [4, 'rows', 32770], axes = [0, 2], dims.rows.max = 3"
+        self.build(k=f"{keys}, outputs.top.op = 'max', outputs.y.each = 'x * top'")
+        x = np.random.default_rng(0).standard_normal((4, 1, 32770)).astype("f4")
+        for target in TARGETS:
+            y = self.launch("k", target, ["y"], x=x)["y"]
+            self.assertTrue(np.array_equal(y, x * x.max()), target)
 
     @pytest.mark.slow
     def test_portable(self) -> None:
         portable = f"{ALL_OPS}, determinism = 'portable'"
         self.check_form(portable, 24, "f64")
         self.check_form(portable, 70000)
-        self.check_form(f"{portable}, where = 'index % 3 != 1'", 1000)
+        self.check_form(f"{portable}, where = 'index % 3 != 1'", 1500)
         self.check_form("op = 'std', determinism = 'portable'", 40, down=True)
+
+    def check_held_bits(self, ops: list[str], length: int, dtype: str, *more: str) -> None:
+        """A kernel that holds its rows for a second pass gives the bits of one that does not."""
+        x = hard_rows(dtype, length)
+        outputs = [f"outputs.{op} = {{ op = '{op}', map = 'x' }}" for op in ops]
+        form = f"dtype = '{dtype}', shape = [16, {length}], axes = 1, determinism = 'portable'"
+        keys = ", ".join([form, *outputs, *more])
+        self.build(once=keys, held=f"{keys}, outputs.y.each = 'x * {ops[0]}'")
+        right = self.launch("once", TARGETS[0], ops, x=x)
+        for target in TARGETS:
+            for op, got in self.launch("held", target, ops, x=x).items():
+                self.assertEqual(got.tobytes(), right[op].tobytes(), (op, length, target))
+
+    @pytest.mark.slow
+    def test_portable_held_rows(self) -> None:
+        self.check_held_bits(OPS, 24, "f64")
+        self.check_held_bits(OPS, 1000, "f32", "where = 'index % 3 != 1'")
+        self.check_held_bits(["center", "var", "std"], 4500, "f32")
+        self.check_held_bits(["rms", "norm2"], 5000, "f32")
+        self.check_held_bits(["mean"], 300, "f32")
+        self.check_held_bits(["rms"], 1727, "f32")
+
+    def test_portable_roots_are_correctly_rounded(self) -> None:
+        rms = "op = 'rms', map = 'x', eps = 1e-20"
+        self.build(
+            k="dtype = 'f32', shape = [4096, 3], axes = 1, determinism = 'portable', "
+            f"outputs.root = {{ {rms} }}, outputs.inverse = {{ {rms}, finish = '1 / acc' }}"
+        )
+        random = np.random.default_rng(0)
+        sizes = np.exp2(np.linspace(-70, 60, 4096))[:, None]
+        x = (random.uniform(-1, 1, (4096, 3)) * sizes).astype("f4")
+        a, b, c = (x * x).T
+        root = np.sqrt((a + b + c) / np.float32(3) + np.float32(1e-20))
+        for target in TARGETS:
+            got = self.launch("k", target, ["root", "inverse"], x=x)
+            np.testing.assert_array_equal(got["root"], root)
+            np.testing.assert_array_equal(got["inverse"], 1 / root)
 
     def test_segments(self) -> None:
         rows = [row for length in (5, 300) for row in hard_rows("f32", length)]
@@ -170,7 +255,12 @@ def normal_below(x: np.longdouble) -> np.longdouble:
 class Functions(Kernels):
     def test_each_over_the_whole_range(self) -> None:
         calls = {name: f"{name}(x)" for name in ("sigmoid", "silu", "gelu", "softplus", "sign")}
-        calls |= {"hypot": "hypot(x, y)", "ilogb": "ilogb(x)", "ldexp": "ldexp(x, n)"}
+        calls |= {
+            "exp": "exp(x)",
+            "hypot": "hypot(x, y)",
+            "ilogb": "ilogb(x)",
+            "ldexp": "ldexp(x, n)",
+        }
         outputs = ", ".join(f"outputs.{name}.each = '{call}'" for name, call in calls.items())
         keys = f"shape = 2000, axes = [], inputs = {{ x = {{}}, y = {{}}, n = 'i64' }}, {outputs}"
         self.build(**{dtype: f"dtype = '{dtype}', {keys}" for dtype in TYPES})
@@ -188,6 +278,7 @@ class Functions(Kernels):
             floored = np.maximum(wide, info.min)
             with np.errstate(all="ignore"):
                 near = {
+                    "exp": np.exp(wide),
                     "sigmoid": 1 / (1 + np.exp(-wide)),
                     "silu": floored / (1 + np.exp(-wide)),
                     "gelu": floored * [normal_below(value) for value in floored],
@@ -203,11 +294,29 @@ class Functions(Kernels):
             for target in TARGETS:
                 got = self.launch(dtype, target, list(calls), x=x, y=y, n=n)
                 for name, right in near.items():
-                    ulps = 8 if name == "gelu" else 4
+                    ulps = {"gelu": 8, "exp": 2}.get(name, 4)
                     error = ulps * info.eps * np.maximum(np.abs(right), info.tiny)
                     self.assert_near(got[name], right, error, (name, dtype, target))
                 for name, right in exact.items():
                     np.testing.assert_array_equal(got[name], right, name)
+
+    def test_exp_at_the_ends_of_its_range_and_beside_them(self) -> None:
+        """A far value takes its whole wave another way, which must leave the others' bits."""
+        self.build(k="dtype = 'f32', shape = 8192, axes = [], each = 'exp(x)'")
+        ends = np.array([88.72284, -86, -86.64, -87.33655, -103.97208, -131.7], "f4")
+        far = np.resize(
+            (ends.view("i4")[:, None] + np.arange(-300, 300, dtype="i4")).view("f4"), 8192
+        )
+        near = np.linspace(-86.6, 86.6, 8192, dtype="f4")
+        is_far = np.arange(8192) % 5 == 0
+        for target in TARGETS:
+            alone, mixed, ends = (
+                self.launch("k", target, ["out"], x=x)["out"]
+                for x in (near, np.where(is_far, -np.inf, near), far)
+            )
+            np.testing.assert_array_equal(mixed, np.where(is_far, 0, alone))
+            right = np.exp(far.astype(np.longdouble))
+            self.assert_near(ends, right, 2 * np.finfo("f4").eps * right, target)
 
     def test_a_declared_name_keeps_its_meaning(self) -> None:
         outputs = "outputs.rms = { each = 'sign(sign) * gelu', stored = false }"

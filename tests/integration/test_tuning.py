@@ -10,7 +10,7 @@ targets = "gfx942"
 kernel.total = { op = "sum", dtype = "f32", shape = "n" }
 kernel.best = { op = "argmax", dtype = "f16", shape = ["rows", 1000], axes = 1, dims.rows.max = 50 }
 """
-ROW = 'targets = "gfx942"\nkernel.row = { op = "sum", dtype = "f32", shape = 20000 }\n'
+ROW = 'targets = "gfx942"\nkernel.row = { op = "sum", dtype = "f32", shape = 50000 }\n'
 DEVICE = ("--device", "sim:gfx942")
 
 
@@ -77,7 +77,7 @@ class Tuning(Sandbox):
         self.assertIn(f"row: {plain:.2f} us -> {tuned:.2f} us", output)
 
     def test_the_default_plan_stays_if_nothing_beats_it(self):
-        spec = self.write("s.toml", ROW.replace("20000", "0"))
+        spec = self.write("s.toml", ROW.replace("50000", "0"))
         output = self.call(TOOL, "tune", spec, *DEVICE, "-o", "new folder/t.toml")
         self.assertIn("the default plan stays", output)
         self.call(TOOL, "build", spec, "-o", "plain")
@@ -100,7 +100,7 @@ class Tuning(Sandbox):
             self.assertEqual(path.read_text(), text)
 
     def test_a_file_of_format_1_still_applies(self):
-        spec = self.write("s.toml", ROW.replace("row", "k").replace("20000", "262144"))
+        spec = self.write("s.toml", ROW.replace("row", "k").replace("50000", "262144"))
         targets = "gfx90a:xnack+,gfx90a:xnack-"
         tuning = ("--tuning", SOURCE / "tests/fixtures/format1.tuning.toml")
         plans = self.call(TOOL, "explain", spec, "--json", "--target", targets, *tuning)

@@ -81,6 +81,14 @@ TEST(Portable, EveryVariantGivesTheReferencesBits) {
                                     targets_to_run(kBothWaveSizes)))));
 }
 
+TEST(Portable, EveryVariantOfSeveralPassesGivesTheReferencesBits) {
+  EXPECT_TRUE(is_complete(verify_here(build(
+      "[kernel.k]\ndtype = 'f32'\nshape = ['rows', 'n']\naxes = [1]\ndeterminism = 'portable'\n"
+      "outputs.scale = { op = 'rms', map = 'x', finish = '1 / acc' }\n"
+      "outputs.y = { each = 'x * scale' }",
+      targets_to_run(kBothWaveSizes)))));
+}
+
 /// A long, narrow array fills the device only with more parts than the second launch has lanes.
 TEST(Portable, ColumnsOfMoreThan256Parts) {
   const FatBinary fatbin = build(

@@ -27,6 +27,13 @@ def ranked(scores, k, largest=True, kept=True):
     return np.where(np.take_along_axis(kept, order, -1), order, -1)
 
 
+def sum_in_pairs(terms):
+    while terms.shape[1] > 1:
+        even = np.pad(terms, ((0, 0), (0, terms.shape[1] % 2)))
+        terms = even[:, ::2] + even[:, 1::2]
+    return terms
+
+
 class Selection(unittest.TestCase):
     """Builds one kernel, and runs it on both wave sizes."""
 
@@ -86,6 +93,43 @@ class TopK(Selection):
         words = ("run", "s.fatbin", "k", "--device", "sim:gfx942", "--input=x=x.npy")
         words += ("--output=values=values.npy", "--output=places=places.npy")
         self.assertIn("at least 7 elements", self.foldsmith(*words, status=1))
+
+    def test_every_size_of_list_in_every_size_of_team(self):
+        """A fixed length of over half a wave's loads gets a wave, and a range fewer lanes."""
+        cases = [(1, 256), (2, 3), (3, 16), (6, 300), (8, 256), (13, 130), (32, 40), (32, 512)]
+        cases += [(4, range(65, 129)), (8, range(129, 257)), (20, range(257, 513))]
+        for number, (k, lengths) in enumerate(cases):
+            largest, dtype = number % 2 == 0, "f8" if k == 13 else "f4"
+            is_named = isinstance(lengths, range)
+            length = lengths[-2] if is_named else lengths
+            extent = f"{length}]"
+            if is_named:
+                extent = f'"n"]\ndims.n = {{ min = {lengths[0]}, max = {lengths[-1]} }}'
+            self.build(f"""
+                shape = [9, {extent}
+                axes = 1
+                inputs = {{ x = "f{8 * int(dtype[1])}", w = "f32" }}
+                by = "x"
+                k = {k}
+                largest = {str(largest).lower()}
+                outputs.values = {{ op = "topk", map = "x" }}
+                outputs.places = {{ op = "argtopk" }}
+                outputs.shares = {{ op = "topk", map = "w", finish = "acc / sum(acc)" }}""")
+            x, w = self.random.normal(size=(2, 9, length)).astype(dtype)
+            w = w.astype("f4")
+            tiny, most = np.finfo(dtype).smallest_subnormal, np.finfo(dtype).max
+            x[1], x[2], x[3] = np.sort(x[1]), -np.abs(np.round(x[2])), np.abs(np.round(x[3]))
+            x[4] = self.random.choice([0.0, -0.0, tiny, -tiny], length)
+            x[5] = self.random.choice([np.inf, -np.inf, most, -most], length)
+            x[6], x[7] = np.inf, -np.inf
+            x[8, [0, -1]] = -np.nan, np.nan
+            values, places, shares = self.call(("values", "places", "shares"), x=x, w=w)
+            np.testing.assert_array_equal(places, ranked(x, k, largest), f"{k} of {length}")
+            taken = np.take_along_axis(x, places, 1)
+            np.testing.assert_array_equal(values, taken)
+            np.testing.assert_array_equal(np.signbit(values[:8]), np.signbit(taken[:8]))
+            weights = np.take_along_axis(w, places, 1)
+            np.testing.assert_array_equal(shares, weights / sum_in_pairs(weights))
 
     def test_the_least_4096_of_wide_integers(self):
         shape = 'shape = [2, "n"]\naxes = 1\ndims.n.min = 4096'
@@ -176,10 +220,7 @@ class TopK(Selection):
         x, key = (array.transpose(1, 0, 2).reshape(3, -1) for array in (x, key))
         np.testing.assert_array_equal(places, ranked(key.astype(np.float16), 100))
         taken = np.take_along_axis(x, places, 1)
-        total = np.pad(taken, ((0, 0), (0, 28)))
-        while total.shape[1] > 1:
-            total = total[:, ::2] + total[:, 1::2]
-        np.testing.assert_array_equal(values, taken / total)
+        np.testing.assert_array_equal(values, taken / sum_in_pairs(taken))
 
     def test_other_outputs_read_ranks_and_totals(self):
         self.build("""

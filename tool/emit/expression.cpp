@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <stdexcept>
 
 #include "tool/emit/subscripts.h"
@@ -47,17 +48,30 @@ bool is_float_from_memory(const Expr& expr) {
   return expr.kind == ExprKind::kInput || expr.kind == ExprKind::kScalar;
 }
 
-/// Whether it is arithmetic on a float from memory, which no compiler can turn into a constant 0.
-bool varies(const Expr& expr) {
+/// Whether it comes from a float in memory in such a way that no compiler can turn it into a
+/// constant 0. It looks through so many `names` of the kernel's per-element stages.
+bool varies(const Expr& expr, const Kernel* lowered, int names = 3) {
   using enum ExprKind;
+  const auto own = [&](const Expr& operand) { return varies(operand, lowered, names); };
+  if (expr.kind == kStage) {
+    return lowered != nullptr && names > 0 &&
+           lowered->stages[expr.stage].kind == StageKind::kPerElement &&
+           varies(lowered->stages[expr.stage].finish, lowered, names - 1);
+  }
+  if (expr.kind == kSelect) {
+    return std::ranges::all_of(expr.operands | std::views::drop(1), [&](const Expr& outcome) {
+      return own(outcome) || (outcome.kind == kLiteral && std::isinf(outcome.real));
+    });
+  }
   constexpr ExprKind kArithmetic[] = {kAdd, kSubtract, kMultiply, kDivide, kNegate, kAbs, kFma};
   return is_float_from_memory(expr) || (std::ranges::count(kArithmetic, expr.kind) != 0 &&
-                                        std::ranges::any_of(expr.operands, varies));
+                                        std::ranges::any_of(expr.operands, own));
 }
 
-/// Whether the optimiser might turn it into `0 - x`, which needs keep_zero_sign(). Within a choice,
-/// the condition may tell it what an input is.
-bool may_subtract_from_zero(const Expr& expr, bool within_choice) {
+/// Whether the optimiser might turn it into `0 - x`, which needs keep_zero_sign(). That keeps it
+/// out of packed instructions. Within a choice, the condition may tell the optimiser what an input
+/// is.
+bool may_subtract_from_zero(const Expr& expr, const Kernel* lowered, bool within_choice) {
   using enum ExprKind;
   if (expr.type != DType::kF32) return false;
   if (expr.kind != kAdd && expr.kind != kSubtract && expr.kind != kFma) return false;
@@ -67,7 +81,12 @@ bool may_subtract_from_zero(const Expr& expr, bool within_choice) {
     return false;
   }
   if (expr.kind != kFma && (is_nonzero_literal(first) || is_float_from_memory(first))) return false;
-  return within_choice || !std::ranges::all_of(expr.operands, varies);
+  if (within_choice || !varies(first, lowered)) return true;
+  // A product becomes a negation only where one factor is -1.
+  const Expr& factor = expr.operands[1];
+  const bool stays_fused =
+      expr.kind == kFma && factor.kind == kLiteral && std::abs(factor.real) != 1;
+  return expr.kind != kSubtract && !stays_fused && !varies(last, lowered);
 }
 
 std::string literal(const Expr& expr) {
@@ -181,7 +200,8 @@ std::string ExpressionWriter::write(const Expr& expr, bool within_choice) {
   const std::string text = fmt::format(
       fmt::runtime(integers ? operation.device_code_for_integers : operation.device_code),
       operands[0], operands[1], operands[2]);
-  return may_subtract_from_zero(expr, within_choice) ? "keep_zero_sign(" + text + ")" : text;
+  return may_subtract_from_zero(expr, lowered_, within_choice) ? "keep_zero_sign(" + text + ")"
+                                                               : text;
 }
 
 }  // namespace foldsmith

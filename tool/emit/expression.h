@@ -29,6 +29,9 @@ class ExpressionWriter {
   std::string write(const Expr& expr) { return write(expr, false); }
 
   /// Whether anything written so far calls AMD's device library.
+  /// References are to this kernel's stages from now on. It must outlive their writing.
+  void use_stages_of(const Kernel& lowered) { lowered_ = &lowered; }
+
   bool needs_device_libraries() const { return needs_device_libraries_; }
   void note_device_libraries() { needs_device_libraries_ = true; }
 
@@ -39,6 +42,7 @@ class ExpressionWriter {
   std::string write_whole(const Expr& expr);
 
   ReferenceWriter write_reference_;
+  const Kernel* lowered_ = nullptr;
   bool needs_device_libraries_ = false;
 };
 

@@ -6,6 +6,9 @@
 #include <cmath>
 
 #include "tool/emit/source_text.h"
+#include "tool/emit/together.h"
+#include "tool/ir/segments.h"
+#include "tool/lower/choices.h"
 
 namespace foldsmith {
 namespace {
@@ -17,6 +20,56 @@ bool is_f32_magnitude(const Expr& map) {
     return is_f32_magnitude(map.operands[1]) && is_f32_magnitude(map.operands[2]);
   }
   return map.kind == ExprKind::kAbs || (map.kind == ExprKind::kLiteral && map.real == -HUGE_VAL);
+}
+
+/// Whether its reducer takes the operand of its map, and drops the signs itself.
+bool takes_signs(const Accumulator& accumulator) {
+  return accumulator.reducer == Reducer::kMax && accumulator.map.kind == ExprKind::kAbs &&
+         accumulator.map.type == DType::kF32;
+}
+
+bool is_tried(const Accumulator& accumulator) { return info_of(accumulator.reducer).is_tried; }
+
+size_t first_stage_of(const Workload& workload, size_t accumulator) {
+  return std::ranges::find(workload.accumulator_of, accumulator) - workload.accumulator_of.begin();
+}
+
+std::string trial_name(const Workload& workload, size_t accumulator) {
+  return fmt::format("trial{}", first_stage_of(workload, accumulator));
+}
+
+/// With the elements that a mask leaves out.
+std::string length_of(const Stage& stage) { return stage.own ? "i64(kWindow)" : "count"; }
+
+/// What each function of templates/trials.h takes first.
+std::string trial_arguments(const Kernel& kernel, const Workload& workload, size_t accumulator) {
+  return fmt::format("state.part{}, e.{}, {}", accumulator, trial_name(workload, accumulator),
+                     length_of(kernel.stages[first_stage_of(workload, accumulator)]));
+}
+
+/// The type of a reducer whose state is the same in a portable kernel, but not what it does with
+/// it.
+std::string_view portable_type(const Accumulator& accumulator) {
+  if (accumulator.reducer == Reducer::kSum && is_float(accumulator.type))
+    return "PortableSum<{type}>";
+  if (accumulator.reducer == Reducer::kTriedNorm) return "TriedPortableSquares<{type}>";
+  if (accumulator.reducer == Reducer::kTriedKeptMoments) return "TriedPortableMoments<{type}>";
+  return info_of(accumulator.reducer).device_type;
+}
+
+std::string reducer_type(const Kernel& kernel, const Workload& workload, size_t index) {
+  const Accumulator& accumulator = workload.accumulators[index];
+  const std::string_view type = value_type(accumulator.type);
+  if (accumulator.reducer == Reducer::kSum && is_plain_byte(accumulator.map)) {
+    return fmt::format("ByteSum<{}, {}>", type, is_signed(kernel.inputs[0].dtype));
+  }
+  if (takes_signs(accumulator)) return "PeakOfSigned";
+  if (accumulator.reducer == Reducer::kMax && is_f32_magnitude(accumulator.map)) return "Peak";
+  const std::string_view pattern =
+      kernel.portable ? portable_type(accumulator) : info_of(accumulator.reducer).device_type;
+  return fmt::format(fmt::runtime(pattern), fmt::arg("type", type),
+                     fmt::arg("ranks", accumulator.ranks),
+                     fmt::arg("index", value_type(workload.index_type)));
 }
 
 class FoldWriter {
@@ -39,6 +92,7 @@ class FoldWriter {
     write_state();
     write_lane_steps();
     write_rare_cases();
+    write_retrials();
     return text_;
   }
 
@@ -47,34 +101,24 @@ class FoldWriter {
     return workload_.accumulators[accumulator].reducer == Reducer::kCustom;
   }
 
-  std::string reducer_type(const Accumulator& accumulator) const {
-    const std::string_view type = value_type(accumulator.type);
-    if (accumulator.reducer == Reducer::kSum && is_plain_byte(accumulator.map)) {
-      return fmt::format("ByteSum<{}, {}>", type, is_signed(kernel_.inputs[0].dtype));
-    }
-    if (accumulator.reducer == Reducer::kMax && is_f32_magnitude(accumulator.map)) return "Peak";
-    return fmt::format(fmt::runtime(info_of(accumulator.reducer).device_type),
-                       fmt::arg("type", type), fmt::arg("ranks", accumulator.ranks),
-                       fmt::arg("index", value_type(workload_.index_type)));
-  }
-
   void write_built_in(size_t index) {
     const Accumulator& accumulator = workload_.accumulators[index];
     if (info_of(accumulator.reducer).calls_exp && accumulator.type == DType::kF64) {
       expressions_.note_device_libraries();
     }
+    std::string map = write_map(accumulator);
+    if (is_tried(accumulator)) map = fmt::format("e.{}.of({})", trial_name(workload_, index), map);
     append(text_, R"(
   using Reducer{0} = {1};
   using State{0} = Reducer{0}::State;
   FS_DEVICE {2} map{0}(const Element& e) const {{ return {3}; }}
 )",
-           index, reducer_type(accumulator), value_type(accumulator.map.type),
-           write_map(accumulator));
+           index, reducer_type(kernel_, workload_, index), value_type(accumulator.map.type), map);
   }
 
   /// A portable sum is never -0. But it starts from 0, so with a negated term it is `0 - x`.
   std::string write_map(const Accumulator& accumulator) {
-    const Expr& map = accumulator.map;
+    const Expr& map = takes_signs(accumulator) ? accumulator.map.operands[0] : accumulator.map;
     const std::string text = expressions_.write(map);
     const bool is_square = map.kind == ExprKind::kMultiply && map.operands[0] == map.operands[1];
     const bool may_negate = !map.operands.empty() && map.kind != ExprKind::kAbs && !is_square &&
@@ -135,10 +179,47 @@ class FoldWriter {
     return fmt::format("keeps{0}(e) ? {1} : identity().part{0}", i, state);
   }
 
+  std::string eps_argument(size_t accumulator) const {
+    const std::optional<Expr>& eps = workload_.accumulators[accumulator].eps;
+    return eps ? ", " + expressions_.write(*eps) : "";
+  }
+
+  /// If it adds up zeros outside the mask of some moments: their accumulator. Reading the elements
+  /// as they do, it shares their choices and their count.
+  std::optional<size_t> moments_with_mask_of(const Accumulator& sum) const {
+    if (!info_of(sum.reducer).adds && sum.reducer != Reducer::kTriedMean) return std::nullopt;
+    const Expr& map = sum.map;
+    const bool is_masked =
+        map.kind == ExprKind::kCast ||
+        (map.kind == ExprKind::kSelect && map.operands[2] == Expr{.type = map.type});
+    for (size_t i = 0; is_masked && i < workload_.accumulators.size(); ++i) {
+      const Accumulator& other = workload_.accumulators[i];
+      const bool is_moments = !is_custom(i) && !info_of(other.reducer).has_index;
+      if (is_moments && other.where == map.operands[0]) return i;
+    }
+    return std::nullopt;
+  }
+
+  /// Whether it has 64 bits for a number that cannot exceed the Program's `count`.
+  bool is_wide_count(size_t i) const {
+    const Accumulator& accumulator = workload_.accumulators[i];
+    return accumulator.reducer == Reducer::kSum && accumulator.type == DType::kU64 &&
+           accumulator.map.kind == ExprKind::kCast &&
+           accumulator.map.operands[0].type == DType::kBool && !has_segments(kernel_);
+  }
+
+  std::string combine(size_t i) const {
+    if (is_custom(i)) return fmt::format("combine{0}(a.part{0}, b.part{0})", i);
+    const std::string state = fmt::format("As<Reducer{0}>::combine(a.part{0}, b.part{0})", i);
+    return is_wide_count(i) ? fmt::format("count_among(count, {})", state) : state;
+  }
+
   std::string absorb(size_t i) const {
-    const bool has_where = workload_.accumulators[i].where.has_value();
+    const std::optional<size_t> mask =
+        workload_.accumulators[i].where ? i : moments_with_mask_of(workload_.accumulators[i]);
+    const bool has_where = mask.has_value();
     const std::string keeps =
-        fmt::format("[&](const Element& e) FS_INLINE {{ return keeps{}(e); }}", i);
+        fmt::format("[&](const Element& e) FS_INLINE {{ return keeps{}(e); }}", mask.value_or(i));
     if (is_custom(i)) {
       return fmt::format(
           "absorb_one_by_one(state.part{0}, {1}, identity{0}(),\n"
@@ -148,8 +229,12 @@ class FoldWriter {
     }
     const std::string operands =
         fmt::format("state.part{0}, batch, [&](int i) FS_INLINE {{ return map{0}(batch[i]); }}", i);
-    const std::optional<Expr>& eps = workload_.accumulators[i].eps;
-    const std::string last = eps ? ", " + expressions_.write(*eps) : "";
+    const Accumulator& accumulator = workload_.accumulators[i];
+    if (accumulator.reducer == Reducer::kSum && is_mostly_zero(accumulator.map, kernel_)) {
+      return fmt::format("absorb_rarely<Reducer{}>({}{})", i, operands,
+                         write_may_be_unusual(accumulator.map, kernel_, expressions_));
+    }
+    const std::string last = is_tried(accumulator) ? "" : eps_argument(i);
     return has_where ? fmt::format("absorb_kept<Reducer{}>({}, {}{})", i, operands, keeps, last)
                      : fmt::format("Reducer{}::absorb({}{})", i, operands, last);
   }
@@ -175,11 +260,13 @@ class FoldWriter {
            each_accumulator(kPart, kPart, ""), workload_.state_bytes,
            each_accumulator("Reducer{0}::identity()", "identity{0}()"),
            join_accumulators([&](size_t i) { return lift(i); }),
-           each_accumulator("As<Reducer{0}>::combine(a.part{0}, b.part{0})",
-                            "combine{0}(a.part{0}, b.part{0})"));
-    if (kernel_.portable && !workload_.scale_words.empty()) return;
+           join_accumulators([&](size_t i) { return combine(i); }));
+    const bool takes_care =
+        !workload_.scale_words.empty() || std::ranges::any_of(workload_.accumulators, is_tried);
+    if (kernel_.portable && takes_care) return;
     append(text_, R"(  template <class Batch>
   FS_DEVICE State absorb(State state, const Batch& batch) const {{
+    constexpr int kDepth = Batch::kDepth;
     return {{{}}};
   }}
 )",
@@ -199,11 +286,15 @@ class FoldWriter {
     if (!has(kMoments) && !has(kScaledMoments) && !has(kLogSumExp)) return;
     append(text_, R"(  static constexpr bool kCombinesInRounds = true;
   template <class Wave>
-  static FS_DEVICE State across(const Wave& wave, State state) {{
+  FS_DEVICE State across(const Wave& wave, State state) const {{
     return {{{}}};
   }}
 )",
-           each_accumulator("wave.template combine<Reducer{0}>(state.part{0})", ""));
+           join_accumulators([&](size_t i) {
+             return is_wide_count(i)
+                        ? fmt::format("count_across(wave, count, state.part{})", i)
+                        : fmt::format("wave.template combine<Reducer{0}>(state.part{0})", i);
+           }));
   }
 
   void write_rare_cases() {
@@ -224,6 +315,26 @@ class FoldWriter {
     if (!kernel_.portable) return;
     write_test("look_ordinary", /*takes_eps=*/true);
     write_test("are_harmless", /*takes_eps=*/false);
+  }
+
+  void write_retrials() {
+    const auto each = [&](std::string_view pattern) {
+      return join(workload_.accumulators.size(), "", [&](size_t i) {
+        if (!is_tried(workload_.accumulators[i])) return std::string();
+        return fmt::format(fmt::runtime(pattern), i,
+                           trial_arguments(kernel_, workload_, i) + eps_argument(i));
+      });
+    };
+    if (std::ranges::none_of(workload_.accumulators, is_tried)) return;
+    append(text_, R"(  static constexpr bool kIsTried = true;
+  FS_DEVICE bool is_doubtful(State state, const Row& e) const {{
+    bool any = false;
+{}    return any;
+  }}
+  FS_DEVICE void revise(State state, Row& e) const {{
+{}  }}
+)",
+           each("    any |= Reducer{}::is_doubtful({});\n"), each("    Reducer{}::revise({});\n"));
   }
 
   /// One of the tests of fold_in_order(), which each reducer with scaled values must pass.
@@ -276,17 +387,33 @@ std::string write_folds(const Kernel& kernel, const Workload& workload,
   return FoldWriter(kernel, workload, expressions).write();
 }
 
-std::string write_result(std::string_view pattern, const Stage& stage, int accumulator,
-                         std::string_view count) {
+std::string write_trials(const Kernel& kernel, const Workload& workload) {
+  return join(workload.accumulators.size(), "", [&](size_t i) {
+    if (!is_tried(workload.accumulators[i])) return std::string();
+    return fmt::format("    {}::Attempt {};\n", reducer_type(kernel, workload, i),
+                       trial_name(workload, i));
+  });
+}
+
+std::string write_result(const FoldResult& result, const Kernel& kernel, const Workload& workload,
+                         size_t place) {
+  const Stage& stage = kernel.stages[place];
+  const int accumulator = workload.accumulator_of[place];
+  const std::string state = is_tried(workload.accumulators[accumulator])
+                                ? fmt::format("Reducer{}::concluded({})", accumulator,
+                                              trial_arguments(kernel, workload, accumulator))
+                                : fmt::format("state.part{}", accumulator);
+  const std::string count =
+      result.count_stage < 0 ? length_of(stage) : fmt::format("e.value{}", result.count_stage);
   // It reads no other stage, and has no call of a device library.
   const std::string eps = stage.eps ? ExpressionWriter({}).write(*stage.eps) : "0";
-  return fmt::format(
-      fmt::runtime(pattern), fmt::arg("state", fmt::format("state.part{}", accumulator)),
-      fmt::arg("reducer", fmt::format("Reducer{}", accumulator)),
-      fmt::arg("type", value_type(stage.acc_dtype)), fmt::arg("count", count),
-      fmt::arg("largest", stage.ranking.largest), fmt::arg("result", value_type(stage.result_type)),
-      fmt::arg("length", "count"), fmt::arg("eps", eps),
-      fmt::arg("correction", float_literal(stage.correction, stage.acc_dtype)));
+  return fmt::format(fmt::runtime(result.pattern), fmt::arg("state", state),
+                     fmt::arg("reducer", fmt::format("Reducer{}", accumulator)),
+                     fmt::arg("type", value_type(stage.acc_dtype)), fmt::arg("count", count),
+                     fmt::arg("largest", stage.ranking.largest),
+                     fmt::arg("result", value_type(stage.result_type)), fmt::arg("length", "count"),
+                     fmt::arg("eps", eps),
+                     fmt::arg("correction", float_literal(stage.correction, stage.acc_dtype)));
 }
 
 std::string stored_value(const Kernel& kernel, const Stage& stage, const std::string& value) {

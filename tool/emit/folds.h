@@ -5,6 +5,7 @@
 
 #include "tool/emit/expression.h"
 #include "tool/lower/accumulators.h"
+#include "tool/lower/lower.h"
 
 // The pieces of device code that a Program's folds are made of.
 
@@ -18,9 +19,12 @@ std::string write_argument_members(const Kernel& kernel);
 std::string write_folds(const Kernel& kernel, const Workload& workload,
                         ExpressionWriter& expressions);
 
-/// A fold's result, from `state`, by a pattern such as OpInfo::result.
-std::string write_result(std::string_view pattern, const Stage& stage, int accumulator,
-                         std::string_view count);
+/// Declares the members of a Row for the workload's trials.
+std::string write_trials(const Kernel& kernel, const Workload& workload);
+
+/// The result of the fold at `place`, from `state`, by a pattern such as OpInfo::result.
+std::string write_result(const FoldResult& result, const Kernel& kernel, const Workload& workload,
+                         size_t place);
 
 /// What is converted to the stage's `out_dtype`, given the name of its value.
 std::string stored_value(const Kernel& kernel, const Stage& stage, const std::string& value);

@@ -85,7 +85,8 @@ struct Parameters {
 };
 
 /// Adds the parameters that make up a Program, and returns its members' initializers.
-std::vector<std::string> add_program_members(const Case& own, Parameters& parameters) {
+std::vector<std::string> add_program_members(const Case& own, const Function& function,
+                                             Parameters& parameters) {
   const Kernel& kernel = own.phase.kernel;
   const Computation& computation = own.computation;
   using Kind = Argument::Kind;
@@ -115,7 +116,16 @@ std::vector<std::string> add_program_members(const Case& own, Parameters& parame
   };
   const Space& space = computation.demands.space;
   // Each team of a segment gives its Program the count of its own.
-  add_size("count", space.segments ? 0 : total_extent(space, true));
+  const Formula count = space.segments ? 0 : total_extent(space, true);
+  const Formula walked = function.traversal.count();
+  if (function.form == Form::kWalkRows && function.walk.moves_back && !count.is_constant() &&
+      walked.max() <= UINT32_MAX) {
+    // Its bounds make dividing by it cheaper.
+    members.push_back(fmt::format("Bounded<{}, {}>{{{}}}", walked.min(), walked.max(),
+                                  parameters.add({"count", kU32, count})));
+  } else {
+    add_size("count", count);
+  }
   for (const int dim : computation.dims_read) {
     add_size(fmt::format("dim{}", dim), Formula::dim(dim, space.dims[dim]));
     // This tells the compiler which low bits are 0, so that neighbours share a block of random().
@@ -196,7 +206,7 @@ class KernelWriter {
     const Case& own = result_.plan.case_of(planned.function);
     GeometrySource geometry = write_geometry(fmt::format("Geometry{}", planned.function), function);
     Parameters parameters{formulas_, own};
-    const std::vector<std::string> members = add_program_members(own, parameters);
+    const std::vector<std::string> members = add_program_members(own, function, parameters);
     std::string prologue;
     if (geometry.uses_workspace) {
       parameters.add("u32* __restrict__", "workspace", Argument::Kind::kWorkspace, 0);

@@ -43,14 +43,13 @@ class GeometryWriter {
     flag("kOneTile", tiles.count.is(1));
     flag("kTileLoop", tiles.loops);
     flag("kTileLayers", !tiles.layers.is(1));
-    if (tiles.loops || !tiles.layers.is(1)) {
-      member("tiles", tiles.loops ? output_ : kU32, tiles.count);
-      member("grid", kU32, tiles.grid);
-    }
+    if (tiles.loops) member("tiles", output_, tiles.count);
+    if (!tiles.layers.is(1)) member("last_tile", kU32, tiles.count - 1);
+    if (tiles.loops || !tiles.layers.is(1)) member("grid", kU32, tiles.grid);
     number("kMaxTeamEnd",
            min(tiling_.low_bits + function_.team_bits(), log2_of(tiles.block)).max());
     flag("kOneTeam", tiling_.is_one_team);
-    flag("kRepeatsTeams", tiles.loops || function_.split.loops);
+    flag("kRepeatsTeams", tiles.loops);
     bounded("low_bits", tiling_.low_bits);
     bounded("along_bits", function_.team_bits());
   }
@@ -80,11 +79,21 @@ class GeometryWriter {
     flag("kWholeLines", strips.whole_lines);
     flag("kWholeStrips", strips.whole_strips);
     flag("kOneBand", strips.bands.is(1));
-    member("lines", {needs_64_bits(lines)}, lines);
-    member("last_band", kU32, needs_64_bits(lines) ? strips.bands - 1 : 0);
-    member("last_strip", kU32, needs_64_bits(traversal_.columns.extent) ? strips.per_line - 1 : 0);
+    write_end("last_line", "last_band", lines, 1, strips.band, strips.bands);
+    write_end("last_column", "last_strip", traversal_.columns.extent, tiling_.columns, strips.strip,
+              strips.per_line);
+    if (strips.band_step) step_function("band", *strips.band_step);
     // More than this, and the loader refuses the grid.
     divisor("strips", kU32, strips.bands.is(1) ? 1 : min(strips.per_line, INT32_MAX));
+  }
+
+  /// The last place from which a lane can take `taken` of `extent` places, as a Coordinate wants
+  /// it.
+  void write_end(const std::string& last, const std::string& last_piece, const Formula& extent,
+                 int taken, const Formula& size, const Formula& pieces) {
+    const bool is_wide = needs_64_bits(extent);
+    member(last_piece, kU32, is_wide ? pieces - 1 : 0);
+    member(last, kU32, extent - taken - (is_wide ? (pieces - 1) * size : 0));
   }
 
   void write_walk(const Walk& walk) {
@@ -144,13 +153,13 @@ class GeometryWriter {
   }
 
   void write_split(const Split& split) {
-    flag("kPartLoop", split.loops);
     flag("kChainsParts", split.chains_parts);
     number("kPartLoads", split.part_loads);
     bounded("is_split", split.is_split);
     member("parts", {needs_64_bits(split.parts)}, split.parts);
     member("walk_parts", kU32, split.walk_parts);
     member("outer_parts", kU32, split.outer_parts);
+    bounded("part_layer_bits", split.layer_bits);
     member("partial_bits", kU32, split.partial_bits);
     member("slots", kI64, split.slots);
     member("first_row", kU32, 0);
@@ -248,7 +257,7 @@ class GeometryWriter {
   std::string offset(const std::string& name, const Formula& formula) {
     if (formula.is_constant()) return fmt::format("{}LL", formula.min());
     // The GPU multiplies such a number in one instruction.
-    if (formula.min() >= 0 && formula.max() < int64_t{1} << 24) {
+    if (formula.min() >= 0 && formula.max() <= UINT32_MAX) {
       bounded(name, formula);
       return fmt::format("i64({})", name);
     }

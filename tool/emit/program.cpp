@@ -42,6 +42,7 @@ class ProgramWriter {
         expressions_(expressions) {}
 
   std::string write() {
+    expressions_.use_stages_of(kernel_);
     append(text_, "struct {} {{\n{}  i64 count;\n", name_, write_argument_members(kernel_));
     for (const int dim : computation_.dims_read) append(text_, "  i64 dim{};\n", dim);
     write_constants();
@@ -222,7 +223,7 @@ class ProgramWriter {
     };
     append(text_, R"(
   struct Row {{
-{}  }};
+{}{}  }};
   FS_DEVICE Row load_row(const Place& at) const {{
     Row e;
 {}{}    return e;
@@ -231,7 +232,10 @@ class ProgramWriter {
   FS_DEVICE void settle(Row& e) const {{
 {}  }}
 )",
-           members(Scope::kRow), each_input(Scope::kRow, load), coordinates(Scope::kRow),
+           members(Scope::kRow),
+           join(schedule_.levels.size(), "",
+                [&](size_t i) { return write_trials(kernel_, schedule_.levels[i]); }),
+           each_input(Scope::kRow, load), coordinates(Scope::kRow),
            each_stage(Scope::kRow, settle));
   }
 
@@ -276,8 +280,9 @@ class ProgramWriter {
       return join(stage.state.size(), "",
                   [&](size_t i) { return copy(fmt::format("field{}_{}", place, i)); });
     }
-    const auto in = [](uint32_t passes, const std::string& statement) {
-      return fmt::format("    if constexpr (({:#b} >> kPass & 1) != 0) {};\n", passes, statement);
+    const auto in = [&](uint32_t passes, const std::string& statement) {
+      return fmt::format("    if constexpr (((kAgain ? {:#b} : {:#b}) >> kPass & 1) != 0) {};\n",
+                         timing.is_held ? 0 : timing.passes_again, passes, statement);
     };
     const Stage& stage = kernel_.stages[place];
     const uint32_t computing = timing.is_held ? timing.passes & -timing.passes : timing.passes;
@@ -292,6 +297,7 @@ class ProgramWriter {
     } else if (timing.is_held) {
       text += in(computing, fmt::format("held.value{0} = e.value{0}", place)) +
               in(timing.passes - computing, fmt::format("e.value{0} = held.value{0}", place));
+      append(text, "    if constexpr (kAgain) e.value{0} = afresh(held.value{0});\n", place);
     }
     return text;
   }
@@ -351,7 +357,7 @@ class ProgramWriter {
     e.start = start;
 {}{}    return e;
   }}
-  template <int kPass, int kCount, int kDepth>
+  template <int kPass, int kCount, int kDepth, bool kAgain = false>
   FS_DEVICE void compute(Element* all, Held* helds) const {{
 {}{}    }}
   }}
@@ -366,10 +372,10 @@ class ProgramWriter {
 
   void write_stores() {
     // A cast has done all that a second conversion to bf16 would.
-    const auto widened = [](const Stage& stage, std::string_view value) {
-      const bool is_done = stage.finish.kind == ExprKind::kCast &&
-                           stage.finish.type == DType::kBF16 && stage.out_dtype == DType::kBF16;
-      return is_done ? std::string(value) : fmt::format("widen({})", value);
+    const auto widened = [&](const Stage& stage, std::string_view value) {
+      const bool is_done =
+          stage.out_dtype == DType::kBF16 && rounds_to_bf16(through_names(stage.finish, kernel_));
+      return fmt::format(fmt::runtime(is_done ? "AlreadyBf16{{{}}}" : "widen({})"), value);
     };
     const auto vector = [&](const Stage& stage, size_t track, const std::string&) {
       if (schedule_.peaks.contains(stage.output)) {
@@ -440,23 +446,21 @@ class ProgramWriter {
            each_output(Scope::kRow, store_window));
   }
 
-  std::string keep(size_t place, int accumulator) const {
+  std::string keep(size_t place, const Workload& workload) const {
     const Stage& stage = kernel_.stages[place];
+    const int accumulator = workload.accumulator_of[place];
     if (stage.is_custom()) {
       return join(stage.state.size(), "", [&](size_t i) {
         return fmt::format("    e.field{0}_{1} = state.part{2}.field{1};\n", place, i, accumulator);
       });
     }
-    const auto& [pattern, count_stage] = schedule_.results[place];
-    const std::string whole = stage.own ? "i64(kWindow)" : "count";
-    const std::string count = count_stage < 0 ? whole : fmt::format("e.value{}", count_stage);
     return fmt::format("    e.value{} = {};\n", place,
-                       write_result(pattern, stage, accumulator, count));
+                       write_result(schedule_.results[place], kernel_, workload, place));
   }
 
   std::string write_folds_of(const Workload& workload) {
     const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
-      return workload.accumulator_of[i] < 0 ? "" : keep(i, workload.accumulator_of[i]);
+      return workload.accumulator_of[i] < 0 ? "" : keep(i, workload);
     });
     return fmt::format("{}  FS_DEVICE void keep(State state, Row& e) const {{\n{}  }}\n",
                        write_folds(kernel_, workload, expressions_), results);
@@ -483,7 +487,7 @@ struct {0}::Level{1} : {0} {{
     const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
       if (workload.accumulator_of[i] < 0) return std::string();
       return fmt::format("    state = {};\n{}", kernel_.stages[i].exclusive ? "before" : "through",
-                         keep(i, workload.accumulator_of[i]));
+                         keep(i, workload));
     });
     append(text_, R"(
 template <>

@@ -20,15 +20,21 @@ void add_sources(const Expr& expr, const Kernel& kernel, std::set<int>& inputs,
   for (const Expr& operand : expr.operands) add_sources(operand, kernel, inputs, stages);
   if (!is_per_element(expr, kernel)) return;
   if (expr.kind == ExprKind::kInput) inputs.insert(expr.slot);
-  if (expr.kind == ExprKind::kStage && stages.insert(expr.stage).second) {
+  if (is_reference(expr) && stages.insert(expr.stage).second) {
     add_sources(kernel.stages[expr.stage].finish, kernel, inputs, stages);
   }
 }
 
+bool gives_scores(const Stage& stage) { return !is_arg_op(stage.op) && !gathers(stage); }
+
 class RankingsWriter {
  public:
-  RankingsWriter(const std::string& program, const Kernel& kernel, ExpressionWriter& expressions)
-      : program_(program), kernel_(kernel), expressions_(expressions) {}
+  RankingsWriter(const std::string& program, const Schedule& schedule,
+                 ExpressionWriter& expressions)
+      : program_(program),
+        kernel_(schedule.kernel),
+        pass_(schedule.scoring_pass()),
+        expressions_(expressions) {}
 
   std::string write(const std::vector<std::vector<size_t>>& rankings) {
     std::string members;
@@ -96,6 +102,9 @@ struct {}::Rankings {{
     const auto call = [&](size_t i) {
       return fmt::format("      body(Output{}{{*this}});\n", places[i]);
     };
+    const auto any_output = [&](auto test) {
+      return std::ranges::any_of(places, [&](size_t place) { return test(kernel_.stages[place]); });
+    };
     std::set<int> inputs;
     std::set<int> followed;
     for (const size_t place : places) {
@@ -111,12 +120,13 @@ struct {}::Rankings {{
         R"(
   struct Ranking{} : {} {{
     using Score = {};
-    static constexpr int kPass = kLastPass;
+    static constexpr int kPass = {};
     static constexpr int kRanks = {};
     static constexpr bool kLargest = {};
     static constexpr bool kFilters = {};
     static constexpr bool kHasVacancies = {};
     static constexpr bool kGathers = {};
+    static constexpr bool kGivesScores = {};
     static constexpr int kEarlierPeakWords = {};
     FS_DEVICE Score score(const Element& e) const {{ return {}; }}
     FS_DEVICE bool keeps(const Element& e) const {{ return {}; }}
@@ -128,16 +138,17 @@ struct {}::Rankings {{
 {}    }}
   }};
 )",
-        number, program_, value_type(stage.ranking.by.type), stage.ranking.k, stage.ranking.largest,
-        stage.where.has_value(), stage.where || has_segments(kernel_),
-        std::ranges::any_of(places, [&](size_t place) { return gathers(kernel_.stages[place]); }),
-        earlier_words, expressions_.write(stage.ranking.by),
+        number, program_, value_type(stage.ranking.by.type), pass_, stage.ranking.k,
+        stage.ranking.largest, stage.where.has_value(), stage.where || has_segments(kernel_),
+        any_output(gathers), any_output(gives_scores), earlier_words,
+        expressions_.write(stage.ranking.by),
         stage.where ? expressions_.write(*stage.where) : "true", join(places.size(), "", call),
         gathered);
   }
 
   const std::string& program_;
   const Kernel& kernel_;
+  const int pass_;
   ExpressionWriter& expressions_;
 };
 
@@ -145,7 +156,7 @@ struct {}::Rankings {{
 
 std::string write_rankings(const std::string& program, const Schedule& schedule,
                            ExpressionWriter& expressions) {
-  return RankingsWriter(program, schedule.kernel, expressions).write(schedule.rankings);
+  return RankingsWriter(program, schedule, expressions).write(schedule.rankings);
 }
 
 }  // namespace foldsmith

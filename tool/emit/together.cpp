@@ -40,6 +40,12 @@ std::string may_be(bool outcome, const Expr& steady, const Kernel& kernel,
 
 }  // namespace
 
+std::string write_may_be_unusual(const Expr& choice, const Kernel& lowered,
+                                 ExpressionWriter& expressions) {
+  return of_element(
+      may_be(!usual_outcome(choice, lowered).value(), choice.operands[0], lowered, expressions));
+}
+
 std::string write_together(const Kernel& lowered, size_t place, ExpressionWriter& expressions) {
   using enum ExprKind;
   const Stage& stage = lowered.stages[place];
@@ -53,17 +59,26 @@ std::string write_together(const Kernel& lowered, size_t place, ExpressionWriter
   if (const std::optional<bool> usual = usual_outcome(value, lowered)) {
     return call("choose_each", "",
                 of_element(fmt::format("{}({})", value_type(value.type), operand(*usual ? 1 : 2))) +
-                    of_element(may_be(!*usual, value.operands[0], lowered, expressions)) +
+                    write_may_be_unusual(value, lowered, expressions) +
                     of_element(expressions.write(value)));
   }
   if (value.type != DType::kF32) return "";
+  const auto replace = [&](std::string_view function, const Expr& argument) {
+    return call(
+        "replace_each", "",
+        of_element(expressions.write(argument)) +
+            fmt::format(",\n        [](auto& values) FS_INLINE {{ {}(values); }}", function));
+  };
+  // Or LLVM may swap the halves of a word, and copy them back for each packed instruction.
+  if (widens_bf16(value)) return replace("compute_in_pairs", value);
+  if (rounds_to_bf16(value)) return replace("replace_by_bf16", value.operands[0].operands[0]);
   switch (value.kind) {
     case kExp:
-      return call("exp_each", "", of_element(operand(0)));
+      return replace("replace_by_exp", value.operands[0]);
     case kSigmoid:
+      return replace("replace_by_sigmoid<false>", value.operands[0]);
     case kSilu:
-      return call("sigmoid_each", value.kind == kSilu ? ", true" : ", false",
-                  of_element(operand(0)));
+      return replace("replace_by_sigmoid<true>", value.operands[0]);
     case kQuotient:
     case kCoarseQuotient:
       return call(

@@ -25,6 +25,10 @@ enum class Reducer : uint8_t {
   kScaledPortableMoments,
   kNorm,
   kPortableSquares,
+  kTriedMean,
+  kTriedNorm,
+  kTriedMoments,
+  kTriedKeptMoments,
   kLogSumExp,
   kBitAnd,
   kBitOr,
@@ -47,6 +51,7 @@ struct ReducerInfo {
   bool has_scale = false;  ///< One word.
   bool rescales = false;   ///< Merges cost much more unless those are 0.
   bool adds = false;       ///< With those 0, a merge is one addition.
+  bool is_tried = false;   ///< It may have to fold a row again; see templates/trials.h.
 };
 
 inline constexpr auto kReducers = std::to_array<ReducerInfo>({
@@ -112,6 +117,27 @@ inline constexpr auto kReducers = std::to_array<ReducerInfo>({
      .scaled_values = 1,
      .rescales = true,
      .adds = true},
+    {.reducer = Reducer::kTriedMean,
+     .device_type = "TriedMean<{type}>",
+     .rounds = true,
+     .is_tried = true},
+    {.reducer = Reducer::kTriedNorm,
+     .device_type = "TriedNorm<{type}>",
+     .rounds = true,
+     .cost = 2,
+     .is_tried = true},
+    {.reducer = Reducer::kTriedMoments,
+     .device_type = "TriedMoments<{type}, false>",
+     .values = 2,
+     .rounds = true,
+     .cost = 2,
+     .is_tried = true},
+    {.reducer = Reducer::kTriedKeptMoments,
+     .device_type = "TriedMoments<{type}, true>",
+     .values = 3,
+     .rounds = true,
+     .cost = 3,
+     .is_tried = true},
     {.reducer = Reducer::kLogSumExp,
      .device_type = "LogSumExp<{type}>",
      .values = 2,
@@ -202,7 +228,8 @@ struct OpInfo {
   /// {eps}, {largest}, {result} (its type) and {length}, which unlike {count} includes the elements
   /// that a mask leaves out.
   std::string_view result = "{state}.value";
-  int charged_bytes = 8;  ///< What it counts for against the limit on a kernel's state.
+  std::string_view inverse;  ///< The same for 1 / result in f32, where that has a quicker way.
+  int charged_bytes = 8;     ///< What it counts for against the limit on a kernel's state.
   bool takes_correction = false;
   bool takes_eps = false;
   bool ranks = false;  ///< It gives k results, of which `reducer` would give the first.
@@ -288,6 +315,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .yield = Yield::kReal,
      .reducer = Reducer::kMoments,
      .result = "{reducer}::deviation({state}, {count}, {correction}, {eps})",
+     .inverse = "{reducer}::deviation<true>({state}, {count}, {correction}, {eps})",
      .charged_bytes = 24,
      .takes_correction = true,
      .takes_eps = true,
@@ -317,6 +345,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
      .reducer = Reducer::kSum,
      .term = Term::kSquare,
      .result = "{reducer}::root_mean({state}, {count}, {eps})",
+     .inverse = "{reducer}::root_mean<true>({state}, {count}, {eps})",
      .takes_eps = true,
      .derivative = {.formula = "x / acc / count", .is_flat_at_zero = true}},
     {.op = Op::kLogSumExp,

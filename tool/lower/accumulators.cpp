@@ -129,6 +129,18 @@ void move_mask_into_map(Accumulator& accumulator) {
   accumulator.where.reset();
 }
 
+/// To fold a held row again, when that is needed, costs less than to take care in every step.
+void leave_care_to_trials(Accumulator& accumulator) {
+  using enum Reducer;
+  Reducer& reducer = accumulator.reducer;
+  if (reducer == kMean) reducer = kTriedMean;
+  if (reducer == kNorm || reducer == kPortableSquares) reducer = kTriedNorm;
+  if (reducer == kScaledPortableMoments) reducer = kTriedKeptMoments;
+  if (reducer == kMoments || reducer == kScaledMoments) {
+    reducer = accumulator.where ? kTriedKeptMoments : kTriedMoments;
+  }
+}
+
 void find_eps(const Kernel& kernel, Workload& workload) {
   for (int i = 0; i < std::ssize(workload.accumulators); ++i) {
     std::vector<std::optional<Expr>> added;
@@ -138,7 +150,10 @@ void find_eps(const Kernel& kernel, Workload& workload) {
         added.push_back(stage.eps);
     }
     Accumulator& accumulator = workload.accumulators[i];
-    if (info_of(accumulator.reducer).rescales && !added.empty() &&
+    const bool takes_eps = info_of(accumulator.reducer).rescales ||
+                           accumulator.reducer == Reducer::kTriedNorm ||
+                           (accumulator.reducer == Reducer::kTriedKeptMoments && kernel.portable);
+    if (takes_eps && !added.empty() &&
         std::ranges::count(added, added.front()) == std::ssize(added)) {
       accumulator.eps = added.front();
     }
@@ -203,7 +218,7 @@ int cost_of(const Expr& expr) {
   return cost;
 }
 
-Workload describe_workload(const Kernel& kernel, int64_t max_count) {
+Workload describe_workload(const Kernel& kernel, int64_t max_count, bool is_held) {
   Workload workload;
   // The greatest value of the type marks a state that has seen no element.
   if (max_count < std::numeric_limits<uint32_t>::max()) workload.index_type = DType::kU32;
@@ -216,6 +231,7 @@ Workload describe_workload(const Kernel& kernel, int64_t max_count) {
   }
   if (!kernel.portable) share_states(wanted);
   std::ranges::for_each(wanted, move_mask_into_map);
+  if (is_held) std::ranges::for_each(wanted, leave_care_to_trials);
 
   for (size_t i = 0; i < wanted.size(); ++i) {
     const Stage& stage = kernel.stages[i];

@@ -36,8 +36,9 @@ struct Workload {
   int cost = 0;              ///< Roughly the instructions an element takes.
 };
 
-/// `max_count` bounds the elements reduced into one output.
-Workload describe_workload(const Kernel& kernel, int64_t max_count);
+/// `max_count` bounds the elements reduced into one output. `is_held` says that they stay in
+/// registers, and so can be folded again.
+Workload describe_workload(const Kernel& kernel, int64_t max_count, bool is_held);
 
 /// Roughly the instructions that an expression takes.
 int cost_of(const Expr& expr);

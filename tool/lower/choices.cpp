@@ -48,4 +48,9 @@ std::optional<bool> usual_outcome(const Expr& expr, const Kernel& lowered) {
   return first_varies;
 }
 
+bool is_mostly_zero(const Expr& expr, const Kernel& lowered) {
+  const std::optional<bool> usual = usual_outcome(expr, lowered);
+  return usual && expr.operands[*usual ? 1 : 2] == Expr{.type = expr.type};
+}
+
 }  // namespace foldsmith

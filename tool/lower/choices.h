@@ -11,4 +11,7 @@ namespace foldsmith {
 /// of `index` with those.
 std::optional<bool> usual_outcome(const Expr& expr, const Kernel& lowered);
 
+/// Whether it is such a choice, whose usual outcome gives 0.
+bool is_mostly_zero(const Expr& expr, const Kernel& lowered);
+
 }  // namespace foldsmith

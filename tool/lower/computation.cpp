@@ -196,6 +196,11 @@ Computation::Computation(const Kernel& kernel, int window) : sources(kernel.inpu
     space.segments = {product_of(segment_count(kernel), kernel), longest_row(kernel)};
   }
   access_of_coordinate = add_accesses(lowered, window, demands.work().reads_index, space.accesses);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i] != static_cast<int>(i) && !is_partner(lowered.inputs[i])) {
+      space.accesses[i].is_shared = space.accesses[sources[i]].is_shared = true;
+    }
+  }
   if (lowered.reads(ExprKind::kSegment, 0)) {
     access_of_segment = static_cast<int>(space.accesses.size()) - 1;
     space.accesses.insert(space.accesses.end() - 1,

@@ -25,6 +25,7 @@ struct Access {
   bool is_full = false;            ///< It moves along every axis.
   bool has_subscripts = false;     ///< They move it too, in a way that no stride tells.
   bool has_named_strides = false;  ///< On every axis.
+  bool is_shared = false;          ///< Another access loads from the same array.
   /// It is stored two to a byte, so a lane must take both. All such have one packed axis.
   bool stores_pairs = false;
 };

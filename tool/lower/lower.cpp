@@ -19,6 +19,12 @@ bool is_plain_fold(const Stage& stage, Op op) {
   return stage.folds() && stage.op == op && stage.finish.kind == kAcc;
 }
 
+/// Whether its `finish` is 1 / acc, and its op can give that directly.
+bool is_inverted(const Stage& stage) {
+  return !info_of(stage.op).inverse.empty() && stage.acc_dtype == DType::kF32 &&
+         stage.finish == Expr{kDivide, DType::kF32, {real(1), {kAcc, DType::kF32}}};
+}
+
 /// If the stage is the sum of exp(x - top) or the logsumexp of x - top, where top is the maximum of
 /// the same x: that maximum's stage.
 std::optional<int> top_of_total(const Stage& stage, const Kernel& kernel) {
@@ -67,7 +73,7 @@ class Lowering {
                                         .output = stores_itself ? stage.output : -1}));
       if (!stage.at.empty()) add_scatter(stage, kind);
       if (is_plain_fold(stage, Op::kSum) && top_of_total(stage, source_)) {
-        totals_.push_back(values_.back());
+        totals_[values_.back()] = stage.where.has_value();
       }
     }
     return std::move(lowered_);
@@ -128,7 +134,10 @@ class Lowering {
       return divide_by_row(expr.operands[0], expr.operands[1], coarse);
     }
     const bool is_costly = is_operation(expr) && info_of(expr.kind).cost != Cost::kOne;
-    const bool has_stage = is_costly || usual_outcome(expr, kernel()).has_value();
+    // LLVM would widen again in each pass that a lane may branch over.
+    const bool is_worth_holding = softmax_ == Softmax::kTwoPasses && widens_bf16(expr);
+    const bool has_stage = is_costly || rounds_to_bf16(expr) || is_worth_holding ||
+                           usual_outcome(expr, kernel()).has_value();
     return has_stage ? named(StageKind::kPerElement, std::move(expr)) : expr;
   }
 
@@ -192,8 +201,14 @@ class Lowering {
     const auto binary = [](ExprKind kind, const Expr& a, const Expr& b) {
       return Expr{kind, kind == kLess ? DType::kBool : DType::kF32, {a, b}};
     };
-    // A softmax's total is 0 or at least 1. Others are scaled so that the reciprocal is normal.
-    if (divisor.kind != kStage || std::ranges::count(totals_, divisor.stage) == 0) {
+    // A softmax's total is at least 1, or 0 under a mask. Others are scaled so that the reciprocal
+    // is normal.
+    const auto total = divisor.kind == kStage ? totals_.find(divisor.stage) : totals_.end();
+    if (total != totals_.end() && !total->second) {
+      return binary(kMultiply, numerator,
+                    named(StageKind::kPerResult, {kRowReciprocal, DType::kF32, {divisor}}));
+    }
+    if (total == totals_.end()) {
       const Expr magnitude{kAbs, DType::kF32, {divisor}};
       const auto choose = [&](const Expr& low, const Expr& high, double factor, const Expr& other) {
         return Expr{kSelect, DType::kF32, {binary(kLess, low, high), real(factor), other}};
@@ -258,6 +273,8 @@ class Lowering {
                        : stage.op == Op::kSum ? "{reducer}::total({state}, {count})"
                                               : "{reducer}::excess({state}, {count})";
     }
+    const bool inverts = is_inverted(stage);
+    if (inverts) result.pattern = info_of(stage.op).inverse;
     if (fold.where || fold.exclusive || has_segments(source_)) {
       if (is_arg_op(fold.op)) result.pattern = "index_or_none({state}.index)";
       // With nothing kept, its state is still that of a maximum: -inf.
@@ -276,6 +293,11 @@ class Lowering {
       map = split_up(with_nodes(renumbered(map), with_count));
     };
     lower_map(fold.map);
+    // Such a sum passes over most pieces, so their zeros need no place.
+    if (const Expr& term = through_names(fold.map, kernel());
+        fold.op == Op::kSum && is_mostly_zero(term, kernel())) {
+      fold.map = term;
+    }
     if (fold.reach) {
       lower_map(fold.ranking.by);
       fold.reach = renumbered(*fold.reach);
@@ -287,6 +309,7 @@ class Lowering {
     fold.output = -1;
     fold.at.clear();
     place = add(fold, result);
+    if (inverts) return reference(place);
 
     folds_.push_back(place);  // Its own `finish` may read its fields.
     const Expr finish = renumbered(stage.finish);
@@ -303,7 +326,8 @@ class Lowering {
   // For each stage of the source so far: the stage that has its value, and its fold if it has one.
   std::vector<int> values_;
   std::vector<int> folds_;
-  std::vector<int> totals_;  ///< The stages that are a softmax's total.
+  /// The stages that are a softmax's total, and whether each has a mask.
+  std::map<int, bool> totals_;
 };
 
 }  // namespace
@@ -316,6 +340,19 @@ const Expr& through_names(const Expr& expr, const Kernel& kernel) {
     meant = &kernel.stages[meant->stage].finish;
   }
   return *meant;
+}
+
+bool widens_bf16(const Expr& expr) {
+  return expr.kind == kCast && expr.type == DType::kF32 && expr.operands[0].kind == kInput &&
+         expr.operands[0].type == DType::kBF16;
+}
+
+bool rounds_to_bf16(const Expr& expr) {
+  const auto is_cast = [](const Expr& own, DType from, DType to) {
+    return own.kind == kCast && own.type == to && own.operands[0].type == from;
+  };
+  return is_cast(expr, DType::kBF16, DType::kF32) &&
+         is_cast(expr.operands[0], DType::kF32, DType::kBF16);
 }
 
 bool varies(const Expr& expr, const Kernel& kernel) {

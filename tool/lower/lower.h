@@ -36,6 +36,12 @@ Lowered lower(const Kernel& kernel, Softmax softmax);
 /// What a reference to a per-element stage stands for; any other expression itself.
 const Expr& through_names(const Expr& expr, const Kernel& kernel);
 
+/// Whether it is an input of bf16, as an f32.
+bool widens_bf16(const Expr& expr);
+
+/// Whether it is an f32 that is cast to bf16 and back.
+bool rounds_to_bf16(const Expr& expr);
+
 /// Whether its value differs between the elements of a row.
 bool varies(const Expr& expr, const Kernel& kernel);
 

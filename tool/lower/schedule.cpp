@@ -45,7 +45,8 @@ int find_needed_and_ready(Schedule& schedule) {
 }
 
 /// Of a level's folds, or of its scans.
-Workload workload_of(const Schedule& schedule, int level, StageKind kind, int64_t max_count) {
+Workload workload_of(const Schedule& schedule, int level, StageKind kind, Memory memory,
+                     int64_t max_count) {
   if (const int search = schedule.searches[level]; search >= 0 && kind == StageKind::kFold) {
     return workload_of_search(schedule.kernel.stages[search]);
   }
@@ -56,7 +57,8 @@ Workload workload_of(const Schedule& schedule, int level, StageKind kind, int64_
         timing.is_needed && timing.ready == level + 1 && kernel.stages[i].kind == kind;
     kernel.stages[i].kind = is_own ? StageKind::kFold : StageKind::kPerResult;
   }
-  return describe_workload(kernel, max_count);
+  return describe_workload(kernel, max_count,
+                           kind == StageKind::kFold && memory != Memory::kNothing);
 }
 
 void find_scans_read(Schedule& schedule) {
@@ -110,7 +112,12 @@ std::vector<uint32_t> find_passes(Schedule& schedule, Memory memory) {
     for_each_node(stage, [&](const Expr& node) {
       if (!is_per_element(node, kernel)) return;
       if (node.kind == ExprKind::kInput) of_inputs[node.slot] |= computed_in;
-      if (is_reference(node)) schedule.timings[node.stage].passes |= computed_in;
+      if (!is_reference(node)) return;
+      schedule.timings[node.stage].passes |= computed_in;
+      if (!timing.is_held) {
+        schedule.timings[node.stage].passes_again |=
+            stage.folds() ? computed_in : timing.passes_again;
+      }
     });
   }
   return of_inputs;
@@ -169,6 +176,28 @@ void share_rankings(Schedule& schedule) {
   }
 }
 
+void add_scoring_pass(Schedule& schedule) {
+  const std::vector<Stage>& stages = schedule.kernel.stages;
+  std::vector<bool> scores(stages.size());
+  const auto mark = [&](const Expr& expr) {
+    any_node(expr, [&](const Expr& node) {
+      if (is_reference(node)) scores[node.stage] = true;
+      return false;
+    });
+  };
+  for (const std::vector<size_t>& places : schedule.rankings) {
+    const Stage& stage = stages[places.front()];
+    mark(stage.ranking.by);
+    if (stage.where) mark(*stage.where);
+  }
+  for (size_t i = stages.size(); i-- > 0;) {
+    if (!scores[i] || !stages[i].is_per_element()) continue;
+    mark(stages[i].finish);
+    uint32_t& passes = schedule.timings[i].passes;
+    passes |= (passes >> schedule.last_pass() & 1) << schedule.scoring_pass();
+  }
+}
+
 /// Whether a pass reads, itself or through other stages, an input that a per-row output may
 /// replace.
 bool reads_replaced_input(const Kernel& kernel) {
@@ -211,8 +240,8 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
   schedule.timings.resize(schedule.kernel.stages.size());
   const int levels = separate_searches(schedule, find_needed_and_ready(schedule));
   for (int level = 0; level < levels; ++level) {
-    schedule.levels.push_back(workload_of(schedule, level, StageKind::kFold, max_count));
-    schedule.scans.push_back(workload_of(schedule, level, StageKind::kScan, max_count));
+    schedule.levels.push_back(workload_of(schedule, level, StageKind::kFold, memory, max_count));
+    schedule.scans.push_back(workload_of(schedule, level, StageKind::kScan, memory, max_count));
     for (const Workload* workload : {&schedule.levels.back(), &schedule.scans.back()}) {
       if (level < work.levels) work.state_bytes += workload->state_bytes;
       work.cost += workload->cost;
@@ -228,6 +257,7 @@ Schedule schedule_of(const Kernel& kernel, Memory memory, int64_t max_count) {
   work.element_bytes = element_bytes(schedule, find_passes(schedule, memory), memory);
   share_rankings(schedule);
   describe_searches(schedule, memory);
+  add_scoring_pass(schedule);
   for (const Stage& stage : schedule.kernel.stages) count_stage(stage, kernel, work);
   // In one trip, only the lane that stores a result reads what else its `finish` needs.
   if (work.levels == 1 && work.walks() == 1 && max_count > 1) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "tool/lower/accumulators.h"
@@ -14,6 +15,8 @@ struct Timing {
   int ready = 0;  ///< The first pass that can read it. A fold or a scan runs in the pass before.
   /// For a per-element stage: a bit for each pass that reads it.
   uint32_t passes = 0;
+  /// Those of them that still need it when they run again, with all held values at hand.
+  uint32_t passes_again = 0;
   bool is_held = false;  ///< The first of those passes computes it for the others.
   /// A bit for each level whose scans must have run on an element before it has this value.
   uint32_t scans = 0;
@@ -35,6 +38,9 @@ struct Schedule : Lowered {
   Work work;
 
   int last_pass() const { return static_cast<int>(levels.size()); }
+  /// In this, a top-k scores all elements. It is the last pass without what only winners need. If
+  /// no bit is left for it, the last serves.
+  int scoring_pass() const { return std::min(last_pass() + 1, 31); }
 };
 
 /// What the workspace keeps for one block of a row, for this stage's ranking.

@@ -7,10 +7,13 @@ namespace {
 
 constexpr int kLoadBytes = 16;
 
+int widest_state(const Demands& demands) {
+  return std::max({demands.work(Memory::kHoldsInputs).state_bytes, demands.work().state_bytes, 1});
+}
+
 /// Larger blocks leave fewer registers a lane and post more states in LDS, so big states cap them.
 int block_size(const Demands& demands, const Knobs& knobs) {
-  const int state_bytes = std::max(demands.work(Memory::kHoldsInputs).state_bytes,
-                                   std::max(demands.work().state_bytes, 1));
+  const int state_bytes = widest_state(demands);
   const int wanted = knobs.block_size.value_or(1 << kUsualBlockBits);
   const int most = std::max(floor_power_of_two(kMostLdsBytes / state_bytes), 1 << kUsualBlockBits);
   if (demands.follows_portable_order) return std::clamp(wanted, 1 << kUsualBlockBits, most);
@@ -54,8 +57,7 @@ int Budget::vector_width(const Loop& loop) const {
 
 int Budget::most_states() const {
   // The LDS step may post every lane's states.
-  const int state_bytes = std::max(demands_.work(Memory::kHoldsInputs).state_bytes, 1);
-  return floor_power_of_two(std::min(128, kMostLdsBytes >> block_bits) / state_bytes);
+  return floor_power_of_two(std::min(128, kMostLdsBytes >> block_bits) / widest_state(demands_));
 }
 
 int Budget::registers(const Tiling& tiling, Memory memory) const {

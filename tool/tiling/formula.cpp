@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <stdexcept>
 
 namespace foldsmith {
@@ -96,6 +97,9 @@ Formula Formula::apply(FormulaOp op, const std::vector<Formula>& operands) {
   if (op != FormulaOp::kMultiply ||
       __builtin_mul_overflow(operands[0].multiple_, operands[1].multiple_, &result.multiple_)) {
     result.multiple_ = 1;
+  }
+  if (op == FormulaOp::kSelect) {
+    result.multiple_ = std::max<int64_t>(std::gcd(operands[1].multiple_, operands[2].multiple_), 1);
   }
   return result;
 }

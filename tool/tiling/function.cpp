@@ -47,6 +47,10 @@ Tiles layered_tiles_of(int block, const Formula& count, const Formula& outputs) 
   return tiles;
 }
 
+int Function::least_block() const {
+  return tiling.is_one_team ? 1 << tiling.along_bits.min() : tiles.block;
+}
+
 Formula Function::team_bits() const {
   return (tiling.along_bits + tiling.row_lane_bits).within(0, log2_of(tiles.block));
 }

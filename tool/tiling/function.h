@@ -77,6 +77,10 @@ Tiles layered_tiles_of(int block, const Formula& count, const Formula& outputs);
 struct Strips {
   Formula per_line = 1;
   Formula bands = 1;
+  Formula strip = 1;  ///< The columns of a tile,
+  Formula band = 1;   ///< and its lines.
+  /// From a band to the next, where lanes add their own lines to that.
+  std::optional<Step> band_step;
   bool repeats_columns = false;
   bool whole_lines = false;
   bool whole_strips = false;
@@ -104,11 +108,11 @@ struct Split {
   Formula parts = 1;
   Formula walk_parts = 1;
   Formula outer_parts = 1;
+  Formula layer_bits;  ///< Each tile is 2^this of them, which share the parts that y cannot count.
   Formula partial_bits;
   Formula slots;
   int part_loads = 1;
   bool chains_parts = false;
-  bool loops = false;
 };
 
 /// A member of the Geometry that only some forms have.
@@ -152,6 +156,8 @@ struct Function {
   std::vector<Member> members;
 
   Formula team_bits() const;
+  /// Of the workgroups that it is launched with. Only those may split a row.
+  int least_block() const;
 };
 
 }  // namespace foldsmith

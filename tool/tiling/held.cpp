@@ -33,11 +33,12 @@ class PassPlanner {
         window_bits_(log2_of(std::max(planner.demands.space.window / cover.tiling.depth, 1))) {}
 
   void run() {
-    const bool may_spread = !by_columns_ && !is_lean_ && !portable_ && !planner_.knobs.block_size &&
-                            !planner_.knobs.loads_in_flight;
+    const bool may_spread =
+        !by_columns_ && !is_lean_ && !planner_.knobs.block_size && !planner_.knobs.loads_in_flight;
     const bool is_flat = planner_.work.levels == 0 && cover_.traversal.rows().is(1);
     if (may_spread && is_flat && holds_windows(kFewestElements)) add_spread_walk();
-    if (may_spread && !is_flat) add_spread_rows();
+    if (may_spread && portable_) add_spread_steps();
+    if (may_spread && !portable_ && !is_flat) add_spread_rows();
     // A portable round of single elements is too much code to have more than one form of.
     if (!is_flat && (!portable_ || cover_.tiling.depth > 1)) add_growing_teams();
     if (covered_ >= cover_.vectors.max()) return;
@@ -95,17 +96,17 @@ class PassPlanner {
                   const Formula& is_allowed) {
     const int depth = cover.tiling.depth;
     const int64_t shortest = 64 * cover_.tiling.depth / depth + 1;
-    const int most_bits = std::min(log2_of(floor_power_of_two(lanes_to_spread(most * depth, many))),
-                                   kLargestBlockBits);
-    const int64_t longest = int64_t{most} << most_bits;
-    if (most_bits < kUsualBlockBits || cover.vectors.max() < shortest ||
-        cover.vectors.min() > longest)
+    // Only `gains` depends on the part, so a family has one source, which is optimised once.
+    const int64_t longest = int64_t{most} << kLargestBlockBits;
+    if (lanes_to_spread(most * depth, many) < 1 << kUsualBlockBits ||
+        cover.vectors.max() < shortest || cover.vectors.min() > longest)
       return;
     const Formula length = cover.vectors.within(shortest, longest);
     const Formula rows = cover.traversal.rows();
+    // A round of the portable order has 128 vectors.
+    const int fewest_bits = !length.is_constant() ? kUsualBlockBits : portable_ ? 7 : 6;
     const auto bits_for = [&](int loads) {
-      return clamp(ceil_log2(divide_up(length, loads)), length.is_constant() ? 6 : kUsualBlockBits,
-                   most_bits);
+      return clamp(ceil_log2(divide_up(length, loads)), fewest_bits, kLargestBlockBits);
     };
     Formula bits = bits_for(most);
     Formula gains = gains_from_spreading(rows, bits, most * depth, many);
@@ -121,6 +122,7 @@ class PassPlanner {
              {.along_bits = bits,
               .depth = depth,
               .loads = most,
+              .slots = cover_.tiling.slots,
               .block_bits = static_cast<int>(bits.max()),
               .is_one_team = true});
   }
@@ -139,6 +141,19 @@ class PassPlanner {
       add_spread("_thinly_spread", narrow, 1, 2 * kFewestElements, is_even);
     }
     add_spread("_spread", cover_, loads, usual * depth, 1);
+  }
+
+  /// In the portable order, each lane takes one step of its rounds in place of all. It then merges
+  /// twice as many states as it has elements, which costs too much for those of moments.
+  void add_spread_steps() {
+    constexpr int kMostStateBytes = 8;
+    const Tiling widest{.depth = cover_.tiling.depth, .block_bits = kLargestBlockBits};
+    const bool is_one_load_a_step = cover_.tiling.depth == fs::kPortableSlots;
+    if (is_one_load_a_step && cover_.source.outer.empty() &&
+        loads_for(widest, Memory::kHoldsValues) > 0 &&
+        planner_.demands.work(Memory::kHoldsValues).state_bytes <= kMostStateBytes) {
+      add_spread("_thinly_spread", cover_, 2, fs::kPortableSlots * fs::kPortableSteps, 1);
+    }
   }
 
   /// The same where there are no rows to speak of.
@@ -173,20 +188,24 @@ class PassPlanner {
     }
     int bits = has_fixed_teams ? std::max(most_bits_at_launch(), window_bits_) : base;
     add_teams(base, bits);
-    // One function serves the largest sizes, if their fewer registers cost it nothing.
+    if (!has_fixed_teams) {
+      while (++bits <= kLargestBlockBits) add_teams(bits, bits);
+      return;
+    }
+    while (++bits <= planner_.wave_bits) add_teams(base, bits);
+    // Larger teams are workgroups, and one function serves several sizes. The largest joins them if
+    // its fewer registers cost them nothing.
     const auto holds_as_much = [&](Memory memory) {
       Tiling small = cover_.tiling;
       Tiling large = small;
       large.block_bits = kLargestBlockBits;
       return loads_for(small, memory) == loads_for(large, memory);
     };
-    const bool shares = has_fixed_teams && holds_as_much(Memory::kHoldsInputs) &&
-                        holds_as_much(Memory::kHoldsValues);
-    while (++bits <= kLargestBlockBits) {
-      if (shares && bits == kUsualBlockBits)
-        return add_teams(kLargestBlockBits, kLargestBlockBits, true);
-      add_teams(bits <= planner_.wave_bits ? base : bits, bits);
+    const bool joins = holds_as_much(Memory::kHoldsInputs) && holds_as_much(Memory::kHoldsValues);
+    for (const int most : {kUsualBlockBits - 1, kLargestBlockBits - (joins ? 0 : 1)}) {
+      add_teams(most, most, true);
     }
+    add_teams(kLargestBlockBits, kLargestBlockBits);
   }
 
   /// Adds the rows that a team of 2^team_bits can hold, and no earlier one.
@@ -235,7 +254,7 @@ class PassPlanner {
       tiling.is_one_team = true;
       tiling.block_bits = static_cast<int>(tiling.along_bits.max());
       // Each row fills more than half of its team's loads, or a smaller team would have it.
-      name += team_bits == kUsualBlockBits ? "_medium" : "_large";
+      name += team_bits <= kUsualBlockBits ? "_medium" : "_large";
       return add_held(cover_, name, condition, length, tiling, tiling.loads / 2);
     }
     if (is_one_team) tiling.block_bits = static_cast<int>(tiling.along_bits.max());
@@ -283,25 +302,24 @@ class PassPlanner {
     const Work& work = planner_.work;
     const bool is_light =
         work.cost <= 64 && !work.reads_index &&
+        (cover_.source.outer.empty() || work.state_bytes <= 16) &&
         planner_.budget.loads_within({4, kEasyRegisters / 2, INT32_MAX}, tiling) == 4;
-    const auto add = [&](const std::string& own, const Formula& condition, int bits, Reach reach) {
-      tiling.along_bits = tiling.block_bits = bits;
-      tiling.loads = planner_.budget.loads_in_flight(tiling);
-      planner_.add(own, both(cover_.condition, condition), traversal, tiling, reach);
-    };
+    tiling.along_bits = planner_.block_bits;
     if (!planner_.knobs.block_size && !is_lean_ && work.levels > 0 && is_light &&
         covered_ >= 1 << kLargestBlockBits) {
       const Formula rows = traversal.rows();
-      // Longer rows need two levels of chains, and take so long that launches no longer matter.
+      // Longer rows take so long that launches no longer matter.
       const int64_t longest = int64_t{4} * fs::kChain << kLargestBlockBits;
       const Formula fills = less(planner_.deciding_units(rows) * 3 - 1, rows * 4);
-      const Formula length = cover_.vectors.within(covered_ + 1, kUnbounded);
-      traversal = cover_.with_vectors(length.within(0, longest));
-      add(name + "_1024", both(fills, less(length, longest + 1)), kLargestBlockBits, Reach::kWhole);
-      traversal = cover_.with_vectors(length);
+      tiling.along_bits = select(both(fills, less(cover_.vectors, longest + 1)), kLargestBlockBits,
+                                 tiling.along_bits);
     }
-    const bool may_spread = work.levels > 0 && !work.is_in_order && !is_lean_;
-    add(name, 1, planner_.block_bits, may_spread ? Reach::kSpread : Reach::kShared);
+    tiling.block_bits = static_cast<int>(tiling.along_bits.max());
+    tiling.is_one_team = !tiling.along_bits.is_constant();
+    tiling.loads = planner_.budget.loads_in_flight(tiling);
+    const bool may_spread = !work.is_in_order && !is_lean_;
+    planner_.add(name, cover_.condition, traversal, tiling,
+                 may_spread ? Reach::kSpread : Reach::kShared);
   }
 
   Planner& planner_;

@@ -75,7 +75,21 @@ void plan_traversal(Planner& planner, const Traversal& traversal) {
   } else {
     (traversal.by_columns ? plan_columns : plan_rows)(planner, traversal);
   }
-  planner.add_finish(traversal);
+}
+
+/// Whether a row's number leads to the same results in both.
+bool have_same_results(const Traversal& a, const Traversal& b) {
+  FormulaTable table;
+  const auto terms_of = [&](const Traversal& traversal) {
+    std::vector<NodeId> terms;
+    for (const Formula& offset : traversal.result_origin) terms.push_back(table.add(offset));
+    for (const Loop& loop : traversal.results) {
+      terms.push_back(table.add(loop.extent));
+      for (const Formula& offset : loop.step) terms.push_back(table.add(offset));
+    }
+    return terms;
+  };
+  return terms_of(a) == terms_of(b);
 }
 
 /// Rows without elements: each lane stores the results of one.
@@ -143,14 +157,21 @@ void add_variants(Planner& planner, Plan& plan, bool shortcuts) {
     add_no_elements(planner, equal(count, 0), traversal);
   }
   if (count.is(0)) return;
+  std::vector<Shortcut> ways;
   if (shortcuts && demands.space.window == 0 && !work.selects() && !work.is_in_order &&
       !stores_pairs(demands.space)) {
-    for (const Shortcut& shortcut : find_shortcuts(demands, traversal)) {
-      Planner guarded(demands, planner.target, planner.knobs, plan, shortcut.scope);
-      plan_traversal(guarded, shortcut.traversal);
+    ways = find_shortcuts(demands, traversal);
+  }
+  for (size_t i = 0; i < ways.size(); ++i) {
+    Planner guarded(demands, planner.target, planner.knobs, plan, ways[i].scope);
+    plan_traversal(guarded, ways[i].traversal);
+    const Traversal& next = i + 1 < ways.size() ? ways[i + 1].traversal : traversal;
+    if (work.is_one_trip() && !have_same_results(ways[i].traversal, next)) {
+      guarded.add_finish(ways[i].traversal);
     }
   }
   plan_traversal(planner, traversal);
+  if (work.is_one_trip()) planner.add_finish(traversal);
 }
 
 }  // namespace

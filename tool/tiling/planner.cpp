@@ -28,6 +28,8 @@ Strips strips_of(const Traversal& traversal, const Tiling& tiling, int block_bit
   repeated = repeated * tiling.repeat;
   return {.per_line = divide_up(width, strip),
           .bands = divide_up(lines, band),
+          .strip = strip,
+          .band = band,
           .repeats_columns = repeats_columns,
           .whole_lines = lines.is_multiple_of(band.max()),
           .whole_strips = width.is_multiple_of(strip.max())};
@@ -70,6 +72,8 @@ bool take_tail_in_pieces(Function& function) {
     walk.whole_batches = true;
     walk.tail = select(less(walk.tail, span), walk.tail, 0);
   }
+  // Only a loop of batches asks whether the launch streams.
+  if (walk.one_batch && !walk.streams.is_constant()) walk.streams = 0;
   walk.largest_piece = floor_power_of_two(min(walk.tail / per_load, tiling.loads - 1).max());
   return true;
 }
@@ -111,7 +115,13 @@ bool Planner::can_reach(const Formula& condition) const {
 Function Planner::start(const std::string& name, Form form, const Traversal& traversal,
                         const Tiling& tiling) const {
   const int bits = tiling.block_bits == 0 ? block_bits : tiling.block_bits;
-  const Strips strips = strips_of(traversal, tiling, bits);
+  Strips strips = strips_of(traversal, tiling, bits);
+  const Formula team_end = tiling.low_bits + tiling.along_bits + tiling.row_lane_bits;
+  if (traversal.lines.size() == 1 && team_end.min() < wave_bits &&
+      needs_64_bits(traversal.line_count())) {
+    strips.band_step = traversal.lines[0].step;
+    for (Formula& offset : *strips.band_step) offset = offset * strips.band;
+  }
   Function function{
       .name = scope.prefix + name,
       .form = form,
@@ -134,7 +144,7 @@ Function Planner::start(const std::string& name, Form form, const Traversal& tra
       function.walk.contiguous |= uint64_t{1} << i;
     }
     // Other rows read smaller arrays again.
-    if (access.is_input && access.is_full) {
+    if (access.is_input && access.is_full && !access.is_shared) {
       function.walk.nontemporal |= uint64_t{1} << i;
       input_bytes += access.bytes;
     }
@@ -223,6 +233,10 @@ int Planner::add_function(Function function) {
     const Formula span = power_of_two(tiling.along_bits) * tiling.depth * function.walk.tail_loads;
     if (function.walk.tail.min() < span.max()) function.walk.sure_loads = 0;
   }
+  if (function.form == Form::kWalkRows && !function.split.layer_bits.is(0)) {
+    const Formula count = function.tiles.count * power_of_two(function.split.layer_bits);
+    function.tiles = layered_tiles_of(function.tiles.block, count, function.traversal.rows());
+  }
   plan_.functions.push_back(std::move(function));
   return static_cast<int>(plan_.functions.size()) - 1;
 }
@@ -241,7 +255,6 @@ void Planner::add_variant(const Formula& condition, Function function) {
   if (can_reach(both(condition, is_split))) {
     PlannedVariant variant{function.name + "_split", both(condition, is_split)};
     variant.workspace_bytes = lay_out_parts(function, work);
-    if (work.is_one_trip()) split_variants_.push_back(plan_.variants.size());
     for (int pass = 0; pass <= last_pass(work); ++pass) {
       variant.launches.push_back(launch_of(function, place, pass, work));
     }
@@ -249,7 +262,8 @@ void Planner::add_variant(const Formula& condition, Function function) {
   }
   const Formula& bits = function.tiling.along_bits;
   if (function.tiling.is_one_team && !bits.is_constant()) {
-    for (int own = static_cast<int>(bits.min()); own <= bits.max(); ++own) {
+    const int step = bits.is_multiple_of(2) ? 2 : 1;
+    for (int own = static_cast<int>(bits.min()); own <= bits.max(); own += step) {
       add_variant({fmt::format("{}_{}", function.name, 1 << own),
                    both(condition, less(bits, own + 1)),
                    0,
@@ -262,28 +276,37 @@ void Planner::add_variant(const Formula& condition, Function function) {
 }
 
 void Planner::add_finish(const Traversal& traversal) {
-  if (split_variants_.empty()) return;
+  std::vector<size_t> unfinished;
+  for (size_t i = 0; i < plan_.variants.size(); ++i) {
+    const std::vector<PlannedLaunch>& launches = plan_.variants[i].launches;
+    if (launches.size() > 1 && launches.back().function == launches[0].function) {
+      unfinished.push_back(i);
+    }
+  }
+  if (unfinished.empty()) return;
   const auto first_of = [&](size_t variant) -> Function& {
     return plan_.functions[plan_.variants[variant].launches[0].function];
   };
   const auto of_chosen = [&](auto value_of) {
-    Formula chosen = value_of(first_of(split_variants_.back()));
-    for (const size_t variant : split_variants_ | std::views::reverse | std::views::drop(1)) {
+    Formula chosen = value_of(first_of(unfinished.back()));
+    for (const size_t variant : unfinished | std::views::reverse | std::views::drop(1)) {
       chosen = select(plan_.variants[variant].condition, value_of(first_of(variant)), chosen);
     }
     return chosen;
   };
-  const Function& last = first_of(split_variants_.back());
+  const Function& last = first_of(unfinished.back());
   Function finish = finishing_function(
-      *this, last.name + "_finish", split_variants_.size() == 1 ? last.traversal : traversal,
+      *this, last.name + "_finish", unfinished.size() == 1 ? last.traversal : traversal,
       of_chosen([](const Function& first) { return first.split.parts; }));
   const Formula subtree_bits = of_chosen([](const Function& first) { return first.subtree_bits; });
   if (!subtree_bits.is(0))
     finish.members.push_back({Member::Kind::kBounded, "subtree_bits", subtree_bits});
   const Formula bytes = lay_out_parts(finish, work);
-  for (const size_t variant : split_variants_) {
+  for (const size_t variant : unfinished) {
     first_of(variant).split.partial_bits = finish.split.partial_bits;
-    plan_.variants[variant].launches.back().function = static_cast<int>(plan_.functions.size());
+    PlannedLaunch& second = plan_.variants[variant].launches.back();
+    second.function = static_cast<int>(plan_.functions.size());
+    second.block = finish.tiles.block;
     plan_.variants[variant].workspace_bytes = bytes;
   }
   add_function(std::move(finish));

@@ -67,15 +67,15 @@ class Planner {
   void add_variant(PlannedVariant variant);
   /// Returns the number by which a launch refers to it.
   int add_function(Function function);
-  /// Adds the second launch, which all of the scope's split variants of one trip share.
+  /// For work of one trip: adds one second launch for all the split variants that still lack
+  /// theirs, of earlier scopes too. They must number their rows as `traversal` does.
   void add_finish(const Traversal& traversal);
 
  private:
   void fill_short_batches(const Traversal& traversal, Tiling& tiling) const;
 
   Plan& plan_;
-  std::vector<size_t> split_variants_;  ///< Places in the plan's variants.
-  bool is_complete_ = false;            ///< Its variants cover all of the scope.
+  bool is_complete_ = false;  ///< Its variants cover all of the scope.
 };
 
 }  // namespace foldsmith

@@ -37,12 +37,12 @@ void divide_into_rounds(Function& function, const Formula& order_bits, int round
 }
 
 /// Adds the variant for counts in [least, most].
-void add_range(Planner& planner, const std::string& name, Traversal traversal, int64_t least,
+void add_range(Planner& planner, const std::string& name, const Traversal& traversal, int64_t least,
                int64_t most, int depth) {
   const Formula condition = most == kUnbounded ? 1 : less(traversal.walk.extent, most + 1);
   if (!planner.can_reach(condition)) return;
-  traversal.walk.extent = traversal.walk.extent.within(least, most);
-  planner.add_variant(condition, portable_walk(planner, name, traversal, depth));
+  const Traversal bounded = traversal.where(traversal.walk.extent, least, most);
+  planner.add_variant(condition, portable_walk(planner, name, bounded, depth));
 }
 
 /// How many parts share a chunk of columns, in bits, and how many of those bits a lane of the

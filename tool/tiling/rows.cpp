@@ -97,14 +97,17 @@ class RowPlanner {
     } else if (are_many && depth_ > kTinyDepth) {
       add_one_load("tiniest_rows", 1, kTinyDepth - 1);
     }
-    const int depth = static_cast<int>(shortest_);
-    if (depth > 1 && depth_ > depth && traversal_.outer.empty() && has_lengths_up_to(depth_ - 1)) {
-      planner_.add("tiny_rows", less(left(), depth_), up_to(depth_ - 1),
-                   {.depth = depth, .loads = static_cast<int>(divide_up(depth_ - 1, depth).max())},
-                   Reach::kOneBatch);
-      shortest_ = depth_;
+    // A lane takes a row in two loads, which overlap.
+    while (shortest_ > 1 && shortest_ < depth_ && traversal_.outer.empty()) {
+      const int depth = static_cast<int>(shortest_);
+      const int longest = std::min(2 * depth, depth_) - 1;
+      if (has_lengths_up_to(longest)) {
+        planner_.add(fmt::format("rows_from_{}", depth), less(left(), longest + 1), up_to(longest),
+                     {.depth = depth, .loads = 2}, Reach::kOneBatch);
+      }
+      shortest_ = longest + 1;
     }
-    add_one_load("tiny_rows", depth, depth_ - 1);
+    add_one_load("tiny_rows", static_cast<int>(shortest_), depth_ - 1);
   }
 
   void add(const std::string& name, const Formula& condition, const Traversal& bounded,
@@ -181,7 +184,9 @@ class RowPlanner {
         is_costly ? kShortestSpread : std::max<int64_t>(usual + 1, kShortestDecoded), left().min());
     // One vector of any length is no decoding step.
     const bool is_vector = rows_.is(1) && length_.max() > kLongestDecoded;
-    const int most_rows = std::max(planner_.target.typical_units * (is_costly ? 4 : 1), kFewRows);
+    // Costly rows gain until a wave for each would give every unit a usual workgroup.
+    const int in_unit = is_costly ? 1 << (kUsualBlockBits - planner_.wave_bits) : 1;
+    const int most_rows = std::max(planner_.target.typical_units * in_unit, kFewRows);
     // Two of the largest workgroups fill a CU.
     const int64_t most_elements =
         int64_t{kLongestDecoded} * std::max(2 * planner_.target.typical_units, kFewRows);
@@ -216,22 +221,26 @@ class RowPlanner {
   }
 
   /// With one to four rows for each CU, a workgroup's rows would be split to fill the device with
-  /// waves. The largest workgroups can do that in one launch.
+  /// waves. The largest workgroups can do that in one launch. They also take fewer rows that are
+  /// too short to split, in fewer trips to memory.
   void add_large_workgroups() {
     // Whole rows load the CUs unevenly. Up to here that costs less than a second launch.
     constexpr int kMostBatches = 16;
     const int64_t batches = divide_up(length_, loads_ * depth_ << planner_.block_bits).max();
-    if (!length_.is_constant() || batches < kFewestBatchesToSplit || batches > kMostBatches ||
-        !allows_large_workgroups()) {
+    const bool may_split = batches >= kFewestBatchesToSplit;
+    if (!length_.is_constant() || (!may_split && length_.min() <= kLongestDecoded) ||
+        batches > kMostBatches || !allows_large_workgroups()) {
       return;
     }
     const Formula units = planner_.deciding_units(rows_);
     const int bits = log2_of(kThreadsPerUnit);
-    planner_.add(
-        "large_workgroup_per_row",
-        both(less(units - 1, rows_), less(rows_, units * (kThreadsPerUnit >> planner_.block_bits))),
-        traversal_, {.along_bits = bits, .depth = depth_, .loads = loads_, .block_bits = bits},
-        Reach::kWhole);
+    const Formula fewest = may_split ? units : 0;
+    planner_.add("large_workgroup_per_row",
+                 both(less(fewest - 1, rows_),
+                      less(rows_, units * (kThreadsPerUnit >> planner_.block_bits))),
+                 traversal_,
+                 {.along_bits = bits, .depth = depth_, .loads = loads_, .block_bits = bits},
+                 Reach::kWhole);
   }
 
   void add_workgroup_rows(bool is_decoded) {

@@ -17,7 +17,7 @@ Formula parts_to_fill(const Planner& planner, const Function& function, const Fo
     constexpr int kFreePartsPerUnit = 32;  // Parts cost nothing here.
     return divide_up(units * planner.knobs.workgroups_per_unit.value_or(kFreePartsPerUnit), tiles);
   }
-  const int block = function.tiles.block;
+  const int block = function.least_block();
   const int per_unit = planner.knobs.workgroups_per_unit.value_or(kThreadsPerUnit / block);
   // Partial results are written and read again. Keep them to 1/32 of the input; the two that any
   // split needs may take a fifth. Where each part reads the states of all, keep those to a quarter.
@@ -58,8 +58,11 @@ Split split_of(const Planner& planner, const Function& function, bool always) {
                       (!function.traversal.runs.empty() && function.walk.single_loads > 0);
   const int longest = fs::kChain * fs::kChain / (halves ? 2 : 1);
   const Formula for_accuracy = planner.work.rounds ? divide_up(batches.total(), longest) : 1;
-  const Formula wanted =
+  Formula wanted =
       clamp(parts_to_fill(planner, function, batches.total(), always), for_accuracy, kMaxGridYZ);
+  if (const Formula& bits = function.tiling.along_bits; function.tiling.is_one_team) {
+    wanted = select(equal(bits, bits.min()), wanted, 1);
+  }
 
   Split split;
   split.outer_parts = min(wanted, batches.outer);
@@ -80,21 +83,24 @@ Split split_of(const Planner& planner, const Function& function, bool always) {
 }
 
 void spread_parts(const Planner& planner, Function& function) {
-  // With more waves on a SIMD, they take longer to issue than a longer wave would to run.
-  constexpr int kMostInUnit = 2;
+  // With more waves on a SIMD, they take longer to issue than a longer wave would to run. Without
+  // folds, a wave does little but for its elements, so there may be as many as a CU holds.
+  const bool folds = planner.work.levels > 0;
+  const int most_in_unit = folds ? 2 : 8;
   const Tiling& tiling = function.tiling;
   Walk& walk = function.walk;
   Split& split = function.split;
   if (planner.knobs.workgroups_per_unit || tiling.loads == 1) return;
   // Each lane gathers at most one part.
-  const int64_t lanes = function.tiles.block;
+  const int64_t lanes = function.least_block();
   const int64_t per_load = lanes * tiling.depth;
+  const int64_t longest = (folds ? lanes : 1 << 13) * per_load;
   const Formula& extent = function.traversal.walk.extent;
-  const Formula length = extent.within(0, lanes * per_load);
+  const Formula length = extent.within(0, longest);
   const Formula workgroups = function.tiles.count * divide_up(length, per_load);
-  const Formula loads = divide_up(workgroups, planner.deciding_units(workgroups) * kMostInUnit);
+  const Formula loads = divide_up(workgroups, planner.deciding_units(workgroups) * most_in_unit);
   const Formula spreads =
-      both(both(split.is_split, less(loads, tiling.loads)), less(extent, lanes * per_load + 1));
+      both(both(split.is_split, less(loads, tiling.loads)), less(extent, longest + 1));
   const Formula share = loads.within(1, tiling.loads - 1) * per_load;
   walk.tail_share = select(spreads, share, 0);
   walk.tail = select(spreads, length, walk.tail);
@@ -105,12 +111,13 @@ void spread_parts(const Planner& planner, Function& function) {
 }
 
 Split split_into_chunks(const Formula& count, const Formula& group_bits) {
+  constexpr int kMostLayerBits = 31;  // The loader refuses so many tiles.
   const Formula chunks = divide_up(count, fs::kPortableChunk);
   const Formula parts = chunks * power_of_two(group_bits);
   return {.is_split = less(1, parts),
           .parts = parts,
           .walk_parts = min(parts, kMaxGridYZ),
-          .loops = chunks.max() > kMaxGridYZ};
+          .layer_bits = min(ceil_log2(divide_up(chunks, kMaxGridYZ)), kMostLayerBits)};
 }
 
 Formula least_chunk_bits(const Work& work, const Formula& extent) {
@@ -125,7 +132,8 @@ int last_pass(const Work& work) {
 
 PlannedLaunch launch_of(const Function& function, int place, int pass, const Work& work) {
   const bool walks = pass < work.levels + (work.stores_elements ? 1 : 0);
-  return {place, pass, walks ? function.split.walk_parts * function.split.outer_parts : 1};
+  return {place, pass, walks ? function.split.walk_parts * function.split.outer_parts : 1,
+          function.least_block()};
 }
 
 Formula lay_out_parts(Function& function, const Work& work) {

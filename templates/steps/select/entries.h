@@ -26,6 +26,13 @@ struct Entries {
     return Entry{key} << 32 | u32{~(index << 1 | is_negative)};
   }
 
+  static FS_DEVICE Entry of(Score score, u32 index) {
+    const bool has_sign = kIsFloat<Score> && R::kGivesScores;
+    return make(key_of(score), index, has_sign ? bit_cast<Key>(score) >> (kKeyBits - 1) : 0);
+  }
+
+  static FS_DEVICE Entry none() { return 0; }
+
   /// The low word tells, so outputs that read no score need not keep the key.
   static FS_DEVICE bool is_none(Entry entry) { return static_cast<u32>(entry) == 0; }
 
@@ -53,31 +60,31 @@ struct Entries {
       for (int i = 0; i < kWords; ++i) list[place * kWords + i] = static_cast<u32>(entry >> 32 * i);
     }
   }
-
-  template <class P, class G, int kSteps>
-  static FS_DEVICE void of_piece(const R& ranking, const G& geometry, const typename P::Row* row,
-                                 Piece<P, G, kSteps>& piece, Entry* entries) {
-#pragma unroll
-    for (int i = 0; i < kSteps; ++i) entries[i] = 0;
-    if (!piece.present) return;
-#pragma unroll
-    for (int i = 0; i < kSteps; ++i) {
-      const auto element = piece.template element<R::kPass>(ranking, geometry, row, 0, i);
-      const Score score = ranking.score(element);
-      const u32 is_negative = kIsFloat<Score> ? bit_cast<Key>(score) >> (kKeyBits - 1) : 0;
-      const Entry entry = make(key_of(score), static_cast<u32>(element.index), is_negative);
-      entries[i] = ranking.keeps(element) ? entry : 0;
-    }
-  }
-
-  template <int kCount, class P, class G, int kSteps>
-  static FS_DEVICE void of_pieces(const R& ranking, const G& geometry, const Group<P, G>& group,
-                                  Piece<P, G, kSteps>* pieces, Entry* entries) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      of_piece(ranking, geometry, group.rows, pieces[i], entries + i * kSteps);
-    }
-  }
 };
+
+/// Turns each element into Form::of(its score, its index), or Form::none() if it is left out.
+template <class Form, Ranking R, class P, class G, int kSteps, class Value>
+FS_DEVICE void score_piece(const R& ranking, const G& geometry, const typename P::Row* row,
+                           Piece<P, G, kSteps>& piece, Value* values) {
+#pragma unroll
+  for (int i = 0; i < kSteps; ++i) values[i] = Form::none();
+  if (!piece.present) return;
+  typename P::Element elements[kSteps];
+  piece.template elements<R::kPass>(ranking, geometry, row, elements);
+#pragma unroll
+  for (int i = 0; i < kSteps; ++i) {
+    const Value value = Form::of(ranking.score(elements[i]), static_cast<u32>(elements[i].index));
+    values[i] = ranking.keeps(elements[i]) ? value : Form::none();
+  }
+}
+
+template <class Form, int kCount, Ranking R, class P, class G, int kSteps, class Value>
+FS_DEVICE void score_pieces(const R& ranking, const G& geometry, const Group<P, G>& group,
+                            Piece<P, G, kSteps>* pieces, Value* values) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    score_piece<Form>(ranking, geometry, group.rows, pieces[i], values + i * kSteps);
+  }
+}
 
 }  // namespace fs

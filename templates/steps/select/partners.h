@@ -18,11 +18,11 @@ FS_DEVICE void for_each_lane_bit(u32 bits, Step step) {
   }
 }
 
-/// The greatest of a team's numbers, which have kWords words. `leads` tells if it is this lane's.
+/// The greatest of a team's numbers, which have kWords words.
 template <int kWords, class Number>
-FS_DEVICE Number greatest_in_team(Number own, u32 bits, bool& leads) {
+FS_DEVICE Number greatest_in_team(Number own, u32 bits) {
   Number greatest = 0;
-  leads = true;
+  bool leads = true;
 #pragma unroll
   for (int i = kWords - 1; i >= 0; --i) {
     const auto word = static_cast<u32>(own >> 32 * i);
@@ -30,33 +30,6 @@ FS_DEVICE Number greatest_in_team(Number own, u32 bits, bool& leads) {
     for_each_lane_bit(bits, [&]<u32 kBit>() FS_INLINE { top = greater_of_halves<kBit>(top); });
     leads = leads && word == top;
     greatest |= Number{top} << 32 * i;
-  }
-  return greatest;
-}
-
-/// The same for a whole wave, where only one lane leads. The first word nearly always decides
-/// which, and the others are read from there. With kLowestWins, so does the lane's number among
-/// equals.
-template <int kWords, bool kLowestWins, class Number>
-FS_DEVICE Number greatest_in_wave(Number own, bool& leads) {
-  const auto word = static_cast<u32>(own >> 32 * (kWords - 1));
-  u32 top = word;
-  for_each_lane_bit(kWaveBits, [&]<u32 kBit>() FS_INLINE {
-    top = kBit < 4 ? greater_of_halves<kBit % 4>(top)
-                   : pin(max(top, unpinned_from_lower_lane<kBit, true>(top)));
-  });
-  top = from_last_lane(top);
-  auto leaders = lanes_where(word == top);
-  if (!kLowestWins && __builtin_expect((leaders & (leaders - 1)) != 0, false)) {
-    greatest_in_team<kWords - 1>(word == top ? own : 0, kWaveBits, leads);
-    leaders &= lanes_where(leads);
-  }
-  const u32 leader = lowest_bit(leaders);
-  leads = thread_id() % kWaveSize == leader;
-  Number greatest = Number{top} << 32 * (kWords - 1);
-#pragma unroll
-  for (int i = 0; i + 1 < kWords; ++i) {
-    greatest |= Number{read_lane(static_cast<u32>(own >> 32 * i), leader)} << 32 * i;
   }
   return greatest;
 }

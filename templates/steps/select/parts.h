@@ -27,7 +27,8 @@ template <class R>
 concept Ranking = Order<R> && requires {
   R::kRanks;
   R::kHasVacancies;
-  R::kGathers;  // One of its outputs does.
+  R::kGathers;      // One of its outputs does.
+  R::kGivesScores;  // One of them gives the score itself.
 };
 
 template <class O>

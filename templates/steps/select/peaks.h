@@ -95,10 +95,9 @@ FS_DEVICE void find_peaks_in_row(const G& geometry, const Group<P, G>& group, u3
   for (u32 first = sharer * teams; first < geometry.blocks; first += geometry.block_grid * teams) {
     const u32 block = first + (thread >> team_bits);
     for_each_order([&]<Order R>(const R& ranking) FS_INLINE {
-      bool leads = false;
       const auto peak = greatest_in_team<Peaks<R, G>::kWords>(
           peak_in_lane(ranking, geometry, group, (block << geometry.block_bits) + member),
-          team_bits, leads);
+          team_bits);
       if (member == 0 && block < geometry.blocks) {
         Peaks<R, G>(geometry, group.first).set(block, peak);
       }

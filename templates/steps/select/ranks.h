@@ -29,10 +29,9 @@ FS_DEVICE typename P::Element reloaded_element(const R& ranking, const G& geomet
   return last_element<0, P>(ranking, geometry, group, piece);
 }
 
-/// The ranks that a lane stores: `first`, and every kSpacing-th after it.
-template <Ranking R, u32 kSpacing>
+/// The kSlots ranks that a lane stores: `first`, and every kSpacing-th after it.
+template <Ranking R, int kSlots, u32 kSpacing>
 struct Ranks {
-  static constexpr int kSlots = (R::kRanks + kSpacing - 1) / kSpacing;
   using Entry = typename Entries<R>::Entry;
 
   u32 first;

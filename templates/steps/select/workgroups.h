@@ -33,10 +33,11 @@ class RowSelection {
   /// Ends in a barrier, after which the board is free and the inputs may be overwritten.
   FS_DEVICE void store() {
     list_.sort();
-    Ranks<R, G::kBlock> ranks{thread_, {}};
+    constexpr int kSlots = (R::kRanks + G::kBlock - 1) / G::kBlock;
+    Ranks<R, kSlots, G::kBlock> ranks{thread_, {}};
     const u32 found = min<u32>(list_.size(), R::kRanks);
 #pragma unroll
-    for (int i = 0; i < ranks.kSlots; ++i) {
+    for (int i = 0; i < kSlots; ++i) {
       const u32 rank = i * G::kBlock + thread_;
       if (rank < found) ranks.entries[i] = list_[rank];
     }
@@ -98,9 +99,9 @@ class RowSelection {
       Singles<P, G> singles;
       singles.load_singles(ranking_, geometry_, group_.origin, first, thread_, G::kBlock);
       Entry entries[kInVectors + G::kSingles];
-      Entries<R>::template of_pieces<G::kLoads>(ranking_, geometry_, group_, vectors, entries);
-      Entries<R>::template of_pieces<G::kSingles>(ranking_, geometry_, group_, singles.pieces,
-                                                  entries + kInVectors);
+      score_pieces<Entries<R>, G::kLoads>(ranking_, geometry_, group_, vectors, entries);
+      score_pieces<Entries<R>, G::kSingles>(ranking_, geometry_, group_, singles.pieces,
+                                            entries + kInVectors);
       list_.offer(entries);
       first += G::kLoads * G::kBlock;
     } while (first < count);

@@ -105,6 +105,34 @@ TEST(Planner, LeavesTooManyTilesToBeRefusedRatherThanWrapped) {
   EXPECT_GT(launch.at(launch.first().tiles.layers), 65535);
 }
 
+TEST(Planner, HasAWorkgroupForEveryPartOfAPortableRow) {
+  for (const char* axis : {"0", "1"}) {
+    Launched launch(std::string("shape=['a','b']\ndeterminism='portable'\naxes=") + axis, {});
+    for (const int64_t chunks : {2, 65535, 65536, 131070, 131071, 1000000}) {
+      launch.dims = *axis == '0' ? Dims{chunks << 16, 1000} : Dims{3, chunks << 16};
+      const Function& first = launch.first();
+      const int64_t tiles = launch.at(first.strips->bands * first.strips->per_line);
+      const int64_t layers = launch.at(power_of_two(first.split.layer_bits));
+      const int64_t height = launch.at(launch.variant().launches[0].height);
+      EXPECT_LE(height, 65535) << axis << ' ' << chunks;
+      EXPECT_GE(height * layers, launch.at(first.split.parts)) << axis << ' ' << chunks;
+      EXPECT_EQ(launch.at(first.tiles.count), tiles * layers) << axis << ' ' << chunks;
+      EXPECT_EQ(layers == 1, chunks <= 65535) << axis << ' ' << chunks;
+    }
+  }
+}
+
+TEST(Planner, SharesASecondLaunchWhereRowsAreNumberedAlike) {
+  const auto second_launches = [](const std::string& lines) {
+    return std::ranges::count(Launched(lines, {}).plan.functions, Form::kFinishRows,
+                              &Function::form);
+  };
+  EXPECT_EQ(second_launches("shape=['a','b']\nstrides=['s','t']\naxes=0"), 1);
+  EXPECT_EQ(second_launches("shape=['a','b','c']\naxes=[0,2]"), 1);
+  // The launch orders two kept axes by their strides, but not where no stride is 1.
+  EXPECT_EQ(second_launches("shape=['a','b','c']\nstrides=['s','t','u']\naxes=1"), 2);
+}
+
 TEST(Planner, GivesEachDecodedRowAWorkgroupAndOneBatch) {
   for (const char* target : {"gfx90a", "gfx942", "gfx1100", "gfx1103"}) {
     for (const int64_t length : {2048, 4099, 8193, 16384}) {
@@ -122,6 +150,13 @@ TEST(Planner, GivesEachDecodedRowAWorkgroupAndOneBatch) {
       }
     }
   }
+}
+
+TEST(Planner, GivesAFewRowsThatAreTooShortToSplitTheLargestWorkgroups) {
+  Launched launch(kernel_of("op='sum'\ndtype='bf16'\nshape=['a',32000]\naxes=1"), {8});
+  EXPECT_EQ(launch.variant().name, "large_workgroup_per_row");
+  launch.dims = {1 << 16};
+  EXPECT_EQ(launch.variant().name, "workgroup_per_row");
 }
 
 TEST(Planner, WalksNamedStridesInTheirOrderAtLaunch) {
@@ -185,7 +220,7 @@ TEST(Common, TheMostCasesFitTheFormulasOfOneKernel) {
 
 TEST(Workload, ScalesOnlyWhatCouldOverflow) {
   const auto scales = [](const std::string& keys) {
-    return describe_workload(kernel_of("shape=[64]\n" + keys), 64).scale_words.size();
+    return describe_workload(kernel_of("shape=[64]\n" + keys), 64, false).scale_words.size();
   };
   for (const std::string op : {"op='norm2'\n", "op='var'\n"}) {
     for (const char* keys :
@@ -213,7 +248,7 @@ TEST(Workload, SharesWorkAmongOutputs) {
   const auto accumulators = [](const std::string& first, const std::string& second) {
     const Kernel kernel = kernel_of("dtype='f32'\nshape=[64]\noutputs.a={op='" + first +
                                     "'}\noutputs.b={op='" + second + "'}");
-    return describe_workload(kernel, 64).accumulators.size();
+    return describe_workload(kernel, 64, false).accumulators.size();
   };
   EXPECT_EQ(accumulators("max", "argmax"), 1U);
   EXPECT_EQ(accumulators("sum", "mean"), 1U);

@@ -90,6 +90,28 @@ TEST(Passes, BypassTheCachesOnlyWhereTheLaunchIsLarge) {
   EXPECT_EQ(launch.at(launch.first().walk.streams), 1);
 }
 
+TEST(Passes, KeepInTheCachesWhatSubscriptsReadAgain) {
+  const auto bypassing = [](const std::string& other) {
+    const Launched launch(kernel_of("dtype='f32'\nshape=['a',2,64]\naxes=[1,2]\n"
+                                    "outputs.total={op='sum',stored=false}\n"
+                                    "outputs.y={each='x / total + " +
+                                    other + "'}"),
+                          {1 << 24});
+    return launch.first().walk.nontemporal;
+  };
+  EXPECT_EQ(bypassing("x"), 1);
+  EXPECT_EQ(bypassing("x[:, 1 - coord(1)]"), 0);
+}
+
+TEST(Passes, GiveEveryUnitSeveralWorkgroupsOfElementsAtAnySize) {
+  Launched launch(kernel_of("dtype='bf16'\nshape=['a']\naxes=[]\noutputs.y={each='silu(x)'}"), {0},
+                  "gfx1100");
+  for (int64_t length = 1 << 18; length < 1 << 24; length += length / 3) {
+    launch.dims = {length};
+    EXPECT_GE(launch.workgroups(), 4 * launch.target.typical_units) << length;
+  }
+}
+
 TEST(Passes, NeverMoveALoadBack) {
   for (const char* axes : {"0", "2", "[0,2]"}) {
     const Launched launch(softmax_of(std::string("shape=['a','b','c']\naxes=") + axes), {});

@@ -11,7 +11,7 @@
 #define FS_DEVICE __device__ __forceinline__
 #define FS_INLINE
 #define FS_SHARED __shared__
-#define FS_IS_CONSTANT(value) false
+#define FS_IS_CONSTANT(value) fs::is_constant(value)
 #define FS_KERNEL(block) __global__ void __launch_bounds__(block)
 
 namespace fs {
@@ -28,6 +28,11 @@ using f32 = float;
 using f64 = double;
 
 constexpr u32 kWaveBits = 5;
+
+template <class T>
+FS_DEVICE bool is_constant(T /*value*/) {
+  return false;
+}
 
 template <class To, class From>
 FS_DEVICE To bit_cast(From value) {
@@ -67,12 +72,12 @@ FS_DEVICE u32 from_lower_lane(u32 value) {
 }
 
 template <u32 kBit, bool kLastLaneOnly>
-FS_DEVICE u32 unpinned_from_lower_lane(u32 value) {
+FS_DEVICE u32 unpinned_from_lower_lane(auto&& value) {
   return from_lower_lane<kBit, kLastLaneOnly>(value);
 }
 
 template <u32 kBit>
-FS_DEVICE u32 unpinned_from_other_half(u32 value) {
+FS_DEVICE u32 unpinned_from_other_half(auto&& value) {
   return from_lower_lane<kBit, false>(value);
 }
 template <u32 kBit>
@@ -102,6 +107,11 @@ FS_DEVICE u32 from_previous_lane(u32 value) {
 }
 
 FS_DEVICE u32 from_lane(u32 value, u32 lane) { return __shfl_sync(0xffffffffU, value, lane); }
+FS_DEVICE u32 unpinned_from_lane(u32 value, u32 lane) { return from_lane(value, lane); }
+template <u32 kFlipped>
+FS_DEVICE u32 from_flipped_lane(u32 value) {
+  return __shfl_xor_sync(0xffffffffU, value, kFlipped);
+}
 FS_DEVICE u32 from_last_lane(u32 value) { return from_lane(value, 31); }
 
 template <bool kNontemporal, class Words>
@@ -213,6 +223,7 @@ FS_DEVICE u32 multiply_halves(u32 pair, f32 factor) {
 FS_DEVICE u16 to_half_bits(f32 value) { return __half_as_ushort(__float2half_rn(value)); }
 
 FS_DEVICE f32 quick_reciprocal(f32 x) { return __fdividef(1, x); }
+FS_DEVICE f32 quick_rsqrt(f32 x) { return ::rsqrtf(x); }
 FS_DEVICE f32 quick_exp2(f32 x) { return ::exp2f(x); }
 FS_DEVICE f32 quick_log2(f32 x) { return ::log2f(x); }
 
@@ -230,6 +241,12 @@ FS_DEVICE f32 max_number(f32 a, f32 b) { return ::fmaxf(a, b); }
 FS_DEVICE f64 max_number(f64 a, f64 b) { return ::fmax(a, b); }
 FS_DEVICE f32 min_number(f32 a, f32 b) { return ::fminf(a, b); }
 FS_DEVICE f64 min_number(f64 a, f64 b) { return ::fmin(a, b); }
+constexpr bool kHasQuickF64 = false;
+template <bool kNegatesSecond>
+FS_DEVICE f64 quick_max(f64 a, f64 b) {
+  return ::fmax(a, kNegatesSecond ? -b : b);
+}
+FS_DEVICE f64 quick_min(f64 a, f64 b) { return ::fmin(a, b); }
 FS_DEVICE f32 fma(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
 FS_DEVICE f64 fma(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
 FS_DEVICE f32 pow(f32 x, f32 y) { return ::powf(x, y); }

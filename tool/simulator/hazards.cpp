@@ -39,6 +39,23 @@ struct Node : AssemblyLine {
 
 using Code = std::map<uint64_t, Node>;
 
+/// A far branch is s_getpc, the addition of a literal distance in two halves, and s_setpc. Any
+/// other s_setpc returns from a call.
+std::optional<uint64_t> far_target(Program& program, const Code& code, Code::const_iterator jump) {
+  constexpr int kLongestSequence = 8;  // With gfx12's waits.
+  int32_t distance = 0;
+  for (int i = 0; i < kLongestSequence && jump != code.begin(); ++i) {
+    const Node& node = (--jump)->second;
+    if (node.mnemonic == "s_swappc_b64") break;
+    if (node.mnemonic == "s_getpc_b64") return node.instruction->end() + distance;
+    if (node.mnemonic == "s_add_u32" || node.mnemonic == "s_add_co_u32") {
+      const uint64_t literal = kImageAddress + node.instruction->end() - sizeof distance;
+      std::memcpy(&distance, program.image().at(literal), sizeof distance);
+    }
+  }
+  return std::nullopt;
+}
+
 Code read_code(Program& program, uint64_t entry) {
   Code code;
   std::vector<std::pair<Node*, uint64_t>> edges = {{nullptr, entry}};
@@ -53,7 +70,11 @@ Code read_code(Program& program, uint64_t entry) {
     Node& node = place->second;
     if (from != nullptr) from->next.push_back(&node);
     const std::string_view name = node.mnemonic;
-    if (!is_new || name == "s_endpgm" || name == "s_setpc_b64" || name == "s_code_end") continue;
+    if (!is_new || name == "s_endpgm" || name == "s_code_end") continue;
+    if (name == "s_setpc_b64") {
+      if (const auto target = far_target(program, code, place)) edges.emplace_back(&node, *target);
+      continue;
+    }
     if (name == "s_branch" || name.starts_with("s_cbranch")) {
       edges.emplace_back(&node, instruction.end() + (int64_t{4} * static_cast<int16_t>(immediate)));
     }

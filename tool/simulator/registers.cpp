@@ -37,7 +37,7 @@ void ScalarFile::taint(int reg, bool wide, uint64_t bits, Origin origin) {
 
 void VectorFile::reset(int first, int count) {
   std::fill_n(states_.begin() + first, count, State{~LaneMask{0}, ~LaneMask{0}, 0});
-  spill_lanes_ = 0;
+  spills_.clear();
 }
 
 Taint VectorFile::taint(int reg, int lane) const {

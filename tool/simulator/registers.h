@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <unordered_set>
 
 #include "tool/simulator/lanes.h"
 #include "tool/simulator/taint.h"
@@ -131,9 +132,10 @@ class VectorFile {
   /// Adds undefined bits to a lane.
   void add_taint(int reg, int lane, Taint added);
 
-  /// Lanes written by v_writelane, which ignores EXEC: the compiler spills scalars there. They are
-  /// not kept by register, since it may copy such a register whole, or spill that in turn.
-  LaneMask& spill_lanes() { return spill_lanes_; }
+  /// v_writelane ignores EXEC, and the compiler spills scalars with it. A spill is known by its lane
+  /// and value, since its register may be copied whole, or be spilled in turn.
+  void note_spill(int reg, int lane) { spills_.insert(spill_key(reg, lane)); }
+  bool holds_spill(int reg, int lane) const { return spills_.contains(spill_key(reg, lane)); }
 
  private:
   struct State {
@@ -143,10 +145,13 @@ class VectorFile {
   };
 
   void set_taint(int reg, int lane, Taint taint);
+  uint64_t spill_key(int reg, int lane) const {
+    return (uint64_t{(*this)[reg][lane]} * kMaxLanes) + lane;
+  }
 
   alignas(64) std::array<uint32_t, (kFirstSpareRow + kSpareRows) * kMaxLanes> values_;
   std::array<State, kVectorRegisters> states_;
-  LaneMask spill_lanes_;
+  std::unordered_set<uint64_t> spills_;
   std::array<std::array<Taint, kMaxLanes>, kVectorRegisters> taints_;
 };
 

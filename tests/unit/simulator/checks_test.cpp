@@ -160,6 +160,9 @@ const std::vector<Case> kCases = {
      "v_mov_b32 v3, v0; v_writelane_b32 v3, s2, 9; v_mov_b32 v4, v3; ONLY(8); "
      "v_readlane_b32 s8, v4, {9|10}; v_mov_b32 v2, s8; STORE",
      kInactiveLane, "global_store", 0, "v_readlane_b32"},
+    {"ReadlaneReadsBesideASpill",
+     "v_writelane_b32 v3, s2, 9; ONLY(8); v_readlane_b32 s8, {v3|v0}, 9; v_mov_b32 v2, s8; STORE",
+     kInactiveLane, "global_store", 0, "v_readlane_b32"},
 
     {"Trap", "{s_nop|s_trap} 2", kTrap, "s_trap", kNoLane, "traps"},
     {"UnmodelledInstruction", "{v_fma_f32|v_cubeid_f32} v2, v0, v0, v0", kUnsupported,
@@ -342,6 +345,10 @@ TEST(Faults, EachHazardIsFoundOnAnyPath) {
       {"gfx90a", "v_mov_b32 v2, 0; s_nop {1|0}; " + dpp, "DPP needs 2 wait states"},
       {"gfx942", "again: " + dpp + "; v_mov_b32 v2, 0; {s_nop 0|}; s_cbranch_execz again",
        "DPP needs 2"},
+      {"gfx942",
+       "s_getpc_b64 s[8:9]; here: s_add_u32 s8, s8, far - here; s_addc_u32 s9, s9, 0; "
+       "s_setpc_b64 s[8:9]; s_endpgm; far: v_mov_b32 v2, 0; s_nop {1|0}; " + dpp,
+       "DPP needs 2"},
       {"gfx942", "v_cmpx_eq_u32 vcc, v0, v0; s_nop {4|3}; " + dpp, "DPP needs 5 wait states"},
       {"gfx942", "v_exp_f32 v2, v0; {v_rcp_f32|v_not_b32} v3, v2", "needs 1 wait state"},
       {"gfx1100", "v_exp_f32 v2, v0; {s_waitcnt_depctr 0xfff|s_nop 9}; v_not_b32 v3, v2",
@@ -354,6 +361,11 @@ TEST(Faults, EachHazardIsFoundOnAnyPath) {
       {"gfx1201", "v_mov_b32 v2, {s4|s9}; s_mov_b32 s8, 0; s_not_b32 s10, s8", "no s_wait_alu"},
       {"gfx1201",
        "v_mov_b32 v2, s8; v_readfirstlane_b32 s8, v0; s_wait_alu {0xf1ff|0xfffc}; v_mov_b32 v2, s8",
+       "no s_wait_alu"},
+      {"gfx1201",
+       "v_mov_b32 v2, {s4|s11}; s_getpc_b64 s[8:9]; here: s_add_co_u32 s8, s8, far - here; "
+       "s_add_co_ci_u32 s9, s9, 0; s_setpc_b64 s[8:9]; s_endpgm; far: s_mov_b32 s10, 0; "
+       "s_not_b32 s12, s10",
        "no s_wait_alu"},
       {"gfx1201",
        "again: s_wait_alu {0xfffd|0xf1fe}; v_cndmask_b32 v2, v0, v1, vcc_lo; v_cmp_eq_u32 vcc_lo, "

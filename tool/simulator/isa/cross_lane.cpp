@@ -56,7 +56,7 @@ class ReadLane : public CrossLane {
     const int chosen =
         lane_ ? lane_choice(wave, *lane_) % kMaxLanes : std::countr_zero(wave.exec());
     const int lane = chosen % wave.lanes;
-    const bool readable = has_lane(wave.exec() | wave.v.spill_lanes(), lane);
+    const bool readable = has_lane(wave.exec(), lane) || wave.v.holds_spill(source_, lane);
     const Taint taint = readable ? wave.v.taint(source_, lane) : inactive();
     wave.s.write(destination_, false, wave.v[source_][lane]);
     wave.s.taint(destination_, false, taint.bits, taint.origin);
@@ -79,7 +79,7 @@ class WriteLane : public CrossLane {
     const int lane = static_cast<int>(lane_choice(wave, lane_) % wave.lanes);
     wave.v[destination_][lane] = value_of(wave, value_);
     wave.v.define(destination_, lane_bit(lane));
-    wave.v.spill_lanes() |= lane_bit(lane);
+    wave.v.note_spill(destination_, lane);
     if (value_.kind != Source::kScalar) return;
     const auto bits = static_cast<u32>(wave.s.undefined_bits(value_.reg, false));
     wave.v.add_taint(destination_, lane, {bits, wave.s.origin(value_.reg)});

@@ -55,6 +55,10 @@ FS_DEVICE bool may_have_nan(const From* values) {
   }
 }
 
+/// Where neighbours in registers belong to other columns, packing two of a batch takes moves.
+template <class Batch>
+constexpr bool kPacksWell = !requires { requires Batch::kHasNeighbours; };
+
 /// The sum of a batch's valid values, in their own type.
 template <class Batch, class Value>
 FS_DEVICE auto sum_batch(const Batch& batch, Value value) {
@@ -64,9 +68,7 @@ FS_DEVICE auto sum_batch(const Batch& batch, Value value) {
     const auto x = value(i);
     values[i] = batch.valid(i) ? x : 0;
   }
-  // Columns lie side by side in the registers, so there it is they that should pair up.
-  constexpr bool kIsColumn = requires { requires Batch::kHasNeighbours; };
-  return sum_of<Batch::kSize, !kIsColumn>(values);
+  return sum_of<Batch::kSize, kPacksWell<Batch>>(values);
 }
 
 /// The same values, each computed once. LLVM does not merge the copies of a map that branches, and
@@ -78,10 +80,6 @@ FS_DEVICE auto remembered(Value value) {
   for (int i = 0; i < kSize; ++i) values[i] = value(i);
   return [values](int i) FS_INLINE { return values[i]; };
 }
-
-/// Where neighbours in registers belong to other columns, packing two of a batch takes moves.
-template <class Batch>
-constexpr bool kPacksWell = !requires { requires Batch::kHasNeighbours; };
 
 /// The sum of value(i) squared, in kChains chains of fused additions.
 template <class Batch, int kChains, class Value>

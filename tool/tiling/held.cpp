@@ -299,10 +299,12 @@ class PassPlanner {
     }
     // One large workgroup fills a CU, so where three in four have a row, no further launch is
     // needed. But it leaves a lane few registers, which indices and costly stages would overflow.
+    constexpr int kLightCost = 64;
+    constexpr int kStateBytesBesideRuns = 16;  // The place in several runs takes registers too.
     const Work& work = planner_.work;
     const bool is_light =
-        work.cost <= 64 && !work.reads_index &&
-        (cover_.source.outer.empty() || work.state_bytes <= 16) &&
+        work.cost <= kLightCost && !work.reads_index &&
+        (cover_.source.outer.empty() || work.state_bytes <= kStateBytesBesideRuns) &&
         planner_.budget.loads_within({4, kEasyRegisters / 2, INT32_MAX}, tiling) == 4;
     tiling.along_bits = planner_.block_bits;
     if (!planner_.knobs.block_size && !is_lean_ && work.levels > 0 && is_light &&

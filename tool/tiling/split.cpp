@@ -91,10 +91,11 @@ void spread_parts(const Planner& planner, Function& function) {
   Walk& walk = function.walk;
   Split& split = function.split;
   if (planner.knobs.workgroups_per_unit || tiling.loads == 1) return;
-  // Each lane gathers at most one part.
+  // Each lane gathers at most one part. Without folds, so many parts fill any device anyway.
+  constexpr int kMostFreeParts = 1 << 13;
   const int64_t lanes = function.least_block();
   const int64_t per_load = lanes * tiling.depth;
-  const int64_t longest = (folds ? lanes : 1 << 13) * per_load;
+  const int64_t longest = (folds ? lanes : kMostFreeParts) * per_load;
   const Formula& extent = function.traversal.walk.extent;
   const Formula length = extent.within(0, longest);
   const Formula workgroups = function.tiles.count * divide_up(length, per_load);

@@ -72,7 +72,11 @@ struct HeldRows {
           });
         } else {
           fold<kLevel>(own, geometry, states);
-          share_in_team<G::kColumns>(level, geometry, lane, states);
+          // Columns that read the same values have the same totals.
+          constexpr int kDistinct = (Level::kInputsRead & ~G::kSteadyInputs) == 0 ? 1 : G::kColumns;
+          share_in_team<kDistinct>(level, geometry, lane, states);
+#pragma unroll
+          for (int i = kDistinct; i < G::kColumns; ++i) states[i] = states[0];
         }
       };
       fold_held<G::kColumns>(level, geometry, group.rows, find_totals);

@@ -85,7 +85,7 @@ struct Group {
   FS_DEVICE void load_rows(const P& program, const G& geometry) {
 #pragma unroll
     for (int i = 0; i < G::kColumns; ++i) {
-      rows[i] = program.load_row(geometry.result_place(u64{first} + i));
+      rows[i] = program.load_row(result_place(geometry, i));
     }
   }
 
@@ -112,11 +112,19 @@ struct Group {
     if (!is_live() || lane.along != 0) return;
 #pragma unroll
     for (int i = 0; i < G::kColumns; ++i) {
-      program.store_row(rows[i], geometry.result_place(u64{first} + i));
+      program.store_row(rows[i], result_place(geometry, i));
     }
   }
 
  private:
+  FS_DEVICE auto result_place(const G& geometry, int column) const {
+    if constexpr (requires { geometry.result_step(); }) {
+      return geometry.result_place(first).moved(geometry.result_step(), column);
+    } else {
+      return geometry.result_place(u64{first} + column);
+    }
+  }
+
   /// A load adds a lane's offset to a scalar address for free. But where arrays have the same
   /// offset for a row, LLVM would add the two once for all, and each pointer to that in 64 bits.
   template <int kArray = 0>

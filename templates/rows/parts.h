@@ -18,6 +18,7 @@ concept HasRows = requires(const G& geometry, typename G::Line line, u64 row) {
   geometry.line_place(line);  // Of its first row's first element.
   geometry.column_step();
   geometry.result_place(row);  // In the arrays that have one entry for each row.
+  // If that divides, and a lane's columns are evenly spaced there, there is a result_step() too.
 };
 
 /// Which rows a lane takes. A tile is one strip of columns in as many lines as Lane::high has
@@ -52,6 +53,7 @@ concept HasWalk = requires(const G& geometry) {
   G::kLargestPiece;       // If not 0, the tail is taken in pieces; see Walker::take_pieces().
   G::kSlots;              // Those of the portable order that a lane has at a time; else 0.
   G::kContiguousInputs;   // A bit for each array whose vectors are neighbours in memory.
+  G::kSteadyInputs;       // A bit for each input that is the same in all of a lane's columns.
   G::kNontemporalInputs;  // A bit for each array that bypasses the caches if the launch `streams`.
   G::kWholeBatches;       // There may be a whole batch.
   G::kOneBatch;      // There is no more than one. `whole` is 0, and so is a whole one's `tail`.

@@ -6,6 +6,7 @@
 
 #include "tool/ir/common.h"
 #include "tool/lower/column_sums.h"
+#include "tool/lower/widening.h"
 #include "tool/support/error.h"
 #include "tool/tiling/column_sums.h"
 #include "tool/tiling/reach.h"
@@ -59,10 +60,12 @@ class Joiner {
   void run() {
     const Phases usual = phases_of(kernel_);
     const std::optional<SummingPhases> summing = with_column_sums(kernel_);
+    const std::optional<Phases> wide = with_wide_folds(kernel_);
     choices_.resize(std::max(usual.phases.size(), summing ? summing->phases.size() : 0));
     if (choices_.size() > runtime::kMaxPhases) refuse(kernel_, runtime::kMaxPhases, "phases");
     for (const CommonCase& values : common_cases(kernel_)) {
       if (summing) add_summing(*summing, values);
+      if (wide) add_wide(*wide, values);
       const Guard guard(kernel_, values);
       const std::vector<Formula> starts = lay_out(usual.scratch, kernel_);
       for (size_t phase = 0; phase < usual.phases.size(); ++phase) {
@@ -124,6 +127,19 @@ class Joiner {
       add(phase, std::move(own), std::move(plan), condition);
     }
     skip_from(cases.size(), start, condition);
+  }
+
+  void add_wide(const Phases& wide, const CommonCase& values) {
+    const Guard guard(kernel_, values);
+    const std::string start = guard.prefix + "wide_";
+    Case own = case_of(wide, 0, values, start);
+    own.is_general = false;
+    own.scratch_starts = {0};
+    const PartialPlan plan = plan_held_columns(own.computation.demands, target_, knobs_);
+    const Formula condition = both(guard.condition, plan.applies);
+    if (condition.is(0)) return;
+    add(0, std::move(own), static_cast<const Plan&>(plan), condition);
+    skip_from(1, start, condition);
   }
 
   void add(size_t phase, Case own, Plan plan, const Formula& condition) {

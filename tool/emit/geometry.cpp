@@ -62,6 +62,11 @@ class GeometryWriter {
     place_function("result", traversal_.results.size() > 1 ? output_ : IntegerType{true},
                    traversal_.results, traversal_.result_origin);
     if (function_.form == Form::kFinishRows) return;
+    if (const std::vector<Loop>& results = traversal_.results;
+        results.size() > 1 && tiling_.columns > 1 && width.is_multiple_of(tiling_.columns) &&
+        results.back().extent.is_multiple_of(tiling_.columns)) {
+      step_function("result", results.back().step);
+    }
     const IntegerType line{needs_64_bits(traversal_.line_count())};
     counter("Line", line);
     counter("Column", {needs_64_bits(width)});
@@ -105,6 +110,7 @@ class GeometryWriter {
     number("kLargestPiece", walk.largest_piece);
     number("kSlots", tiling_.slots);
     append(source_.text, "  static constexpr u64 kContiguousInputs = {:#b};\n", walk.contiguous);
+    append(source_.text, "  static constexpr u64 kSteadyInputs = {:#b};\n", walk.steady);
     append(source_.text, "  static constexpr u64 kNontemporalInputs = {:#b};\n", walk.nontemporal);
     flag("kMovesBack", walk.moves_back);
     flag("kOneBatch", walk.one_batch);

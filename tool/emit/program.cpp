@@ -466,6 +466,28 @@ class ProgramWriter {
                        write_folds(kernel_, workload, expressions_), results);
   }
 
+  /// A bit for each input that a level's results depend on; all if they depend on a row's place in
+  /// any other way.
+  uint64_t inputs_read(const Workload& level) const {
+    std::vector<uint64_t> of_stage(kernel_.stages.size());
+    uint64_t of_level = 0;
+    for (size_t i = 0; i < of_stage.size(); ++i) {
+      const auto add = [&](const Expr& node) {
+        const bool is_input = node.kind == ExprKind::kInput;
+        if (is_input) of_stage[i] |= uint64_t{1} << node.slot;
+        if (is_reference(node)) of_stage[i] |= of_stage[node.stage];
+        return (is_input && is_followed(kernel_.inputs[node.slot])) ||
+               (node.kind == ExprKind::kCoord && !kernel_.reduces(node.slot)) ||
+               node.kind == ExprKind::kSegment;
+      };
+      for (const Expr* expr : kernel_.stages[i].expressions()) {
+        if (any_node(*expr, add)) of_stage[i] = UINT64_MAX;
+      }
+      if (level.accumulator_of[i] >= 0) of_level |= of_stage[i];
+    }
+    return of_level;
+  }
+
   void write_level(int level, int earlier_bytes) {
     const Workload& workload = schedule_.levels[level];
     if (workload.state_bytes == 0)
@@ -473,9 +495,10 @@ class ProgramWriter {
     append(text_, R"(
 struct {0}::Level{1} : {0} {{
   static constexpr int kEarlierStateBytes = {2};
-{3}{4}}};
+  static constexpr u64 kInputsRead = {3:#x};
+{4}{5}}};
 )",
-           name_, level, earlier_bytes,
+           name_, level, earlier_bytes, inputs_read(workload),
            schedule_.searches[level] < 0 ? write_folds_of(workload)
                                          : write_search(schedule_, level, expressions_),
            write_sifted(schedule_, level, expressions_));

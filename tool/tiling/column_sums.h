@@ -6,9 +6,8 @@
 
 namespace foldsmith {
 
-struct SummingPlan : Plan {
-  Formula applies = 0;  ///< Whether one of its variants does.
-  Formula parts = 1;    ///< The workgroups, if so.
+struct SummingPlan : PartialPlan {
+  Formula parts = 1;  ///< The workgroups, where it applies.
 };
 
 /// For work whose lanes also keep sums of `summed_bytes` for each element of a row.

@@ -95,6 +95,7 @@ struct Walk {
   int single_loads = 0;
   int largest_piece = 0;
   uint64_t contiguous = 0;  ///< A bit for each access, like `nontemporal`.
+  uint64_t steady = 0;      ///< The inputs that are the same in all of a lane's columns.
   uint64_t nontemporal = 0;
   Formula streams;  ///< Whether `nontemporal` applies.
   bool moves_back = false;

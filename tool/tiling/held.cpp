@@ -46,6 +46,12 @@ class PassPlanner {
     add_walked();
   }
 
+  /// Adds only the variants that hold a row. Returns the longest such row, in vectors.
+  int64_t hold() {
+    add_growing_teams();
+    return covered_;
+  }
+
  private:
   /// Whether a wave can take a whole window with pieces of this depth.
   bool holds_windows(int depth) const {
@@ -336,5 +342,9 @@ class PassPlanner {
 }  // namespace
 
 void plan_passes(Planner& planner, const Cover& cover) { PassPlanner(planner, cover).run(); }
+
+int64_t plan_held(Planner& planner, const Cover& cover) {
+  return PassPlanner(planner, cover).hold();
+}
 
 }  // namespace foldsmith

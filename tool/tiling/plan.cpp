@@ -202,4 +202,20 @@ Plan plan_kernel(const Demands& demands, const Target& target, const Knobs& knob
   return plan;
 }
 
+PartialPlan plan_held_columns(const Demands& demands, const Target& target, const Knobs& knobs) {
+  const Formula elements = total_extent(demands.space, false) * total_extent(demands.space, true);
+  if (elements.is(0)) return {};
+  const Traversal traversal = usual_traversal(demands);
+  PartialPlan plan;
+  Planner planner(demands, target, knobs, plan);
+  const std::vector<Cover> covers = covers_of(planner, traversal);
+  const Cover& widest = covers.back();
+  if (widest.tiling.columns == 1) return {};
+  const Formula fits = less(widest.vectors, plan_held(planner, widest) + 1);
+  plan.applies =
+      both(both(less(0, elements), fits), covers.size() > 1 ? 1 - covers[0].condition : 1);
+  for (const Function& function : plan.functions) require_whole_bytes(demands.space, function);
+  return plan;
+}
+
 }  // namespace foldsmith

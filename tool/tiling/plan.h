@@ -31,6 +31,11 @@ struct Plan {
   std::vector<PlannedVariant> variants;
 };
 
+/// A plan for only some extents.
+struct PartialPlan : Plan {
+  Formula applies = 0;  ///< Its variants are for the launches that meet this.
+};
+
 /// The product of the reduced extents, or of the kept ones, 0 included.
 Formula total_extent(const Space& space, bool reduced);
 
@@ -38,5 +43,8 @@ Formula total_extent(const Space& space, bool reduced);
 /// the cost of many formulas.
 Plan plan_kernel(const Demands& demands, const Target& target, const Knobs& knobs = {},
                  bool shortcuts = true);
+
+/// For the launches in which a lane takes several columns, and its team holds all their elements.
+PartialPlan plan_held_columns(const Demands& demands, const Target& target, const Knobs& knobs);
 
 }  // namespace foldsmith

@@ -143,6 +143,10 @@ Function Planner::start(const std::string& name, Form form, const Traversal& tra
         (tiling.depth == 1 || traversal.walk.step[i].is(tiling.columns)) && access.bytes != 0) {
       function.walk.contiguous |= uint64_t{1} << i;
     }
+    if (access.is_input && !access.is_per_row && tiling.columns > 1 &&
+        traversal.columns.step[i].is(0)) {
+      function.walk.steady |= uint64_t{1} << i;
+    }
     // Other rows read smaller arrays again.
     if (access.is_input && access.is_full && !access.is_shared) {
       function.walk.nontemporal |= uint64_t{1} << i;

@@ -19,6 +19,8 @@ bool suits_portable_columns(const Demands& demands, const Traversal& traversal);
 
 // For any other work. Rows that the registers cannot hold go on to one of the last two.
 void plan_passes(Planner& planner, const Cover& cover);
+/// The part of that which holds rows. Returns the most vectors that those may have.
+int64_t plan_held(Planner& planner, const Cover& cover);
 void plan_ranks(Planner& planner, const Cover& cover);
 /// For work that searches, and rows of more than `covered` vectors. It may leave the very longest.
 void plan_sieve(Planner& planner, const Cover& cover, int64_t covered);

@@ -241,7 +241,7 @@ struct Posted {
   /// So many are quicker to combine across lanes than in each.
   static constexpr bool kAreMany = Low::kMax == 0 && kMaxShares > 4;
 
-  const State (*slots)[kSlots];
+  State (*slots)[kSlots];
   u32 first_slot;
   u32 spacing;
   u32 share_bits;
@@ -265,10 +265,21 @@ struct Posted {
   }
 
   /// The team's shares of state i, which lie `spacing` apart.
-  FS_DEVICE const State* of(u32 i) const { return &slots[i][first_slot]; }
+  FS_DEVICE State* of(u32 i) const { return &slots[i][first_slot]; }
 
   FS_DEVICE State combined(const R& reduction, u32 i) const {
     return combine_spaced<kMaxShares>(reduction, of(i), spacing, 1U << share_bits);
+  }
+
+  /// Lane i of the team combines state i, and calls emit(i, state).
+  template <class Emit>
+  FS_DEVICE void deal_out(const R& reduction, const G& geometry, const Lane<G>& lane,
+                          Emit emit) const {
+#pragma unroll 1
+    for (u32 i = lane.along; i < kCount; i += 1U << geometry.along_bits) {
+      emit(i, combined(reduction, i));
+      if constexpr (kCount <= 1U << decltype(G::along_bits)::kMin) break;
+    }
   }
 
   /// With kAreMany: leaves the team's states in the last lane of each wave that calls this.
@@ -301,12 +312,7 @@ FS_DEVICE void combine_team(const R& reduction, const G& geometry, const Lane<G>
           if (lane.along == kWaveSize - 1) emit(0, states[0]);
         }
       } else {
-        // Lane i combines state i.
-#pragma unroll 1
-        for (u32 i = lane.along; i < kCount; i += 1U << geometry.along_bits) {
-          emit(i, posted.combined(reduction, i));
-          if constexpr (kCount <= 1U << decltype(G::along_bits)::kMin) break;
-        }
+        posted.deal_out(reduction, geometry, lane, emit);
       }
       if constexpr (G::kRepeatsTeams) barrier();
       return;

@@ -44,9 +44,16 @@ FS_DEVICE void share_through_lds(const R& reduction, const G& geometry, const La
       states[i] =
           with_each_word(states[i], [](u32 word) FS_INLINE { return from_last_lane(word); });
     }
-  } else {
+  } else if constexpr (kCount <= 2) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) states[i] = posted.combined(reduction, i);
+  } else {
+    // A second barrier costs less than every lane's combining every state.
+    posted.deal_out(reduction, geometry, lane,
+                    [&](u32 i, auto total) FS_INLINE { *posted.of(i) = total; });
+    barrier();
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) states[i] = *posted.of(i);
   }
   if constexpr (G::kRepeatsTeams) barrier();
 }

@@ -37,9 +37,11 @@ class ColumnPlanner {
   /// One function for any extents.
   void add(const std::string& name, const Formula& condition, Reach reach = Reach::kShared) const {
     const int block_bits = planner_.block_bits;
-    const Formula strip_bits = !planner_.work.is_one_trip()
-                                   ? planner_.budget.line_bits()
-                                   : select(starts_on_lines_, narrow_strip_bits(), block_bits);
+    const Formula strip_bits =
+        !planner_.work.is_one_trip()
+            ? planner_.budget.line_bits()
+            : select(is_small(), small_strip_bits(),
+                     select(starts_on_lines_, narrow_strip_bits(), block_bits));
     const Formula low_bits = min(ceil_log2(vectors_), strip_bits);
     // With few outputs, spare lanes cost nothing, and a team of fixed size makes for simpler code.
     const Formula steps = has_few_outputs() && low_bits.is_constant() ? steps_.max() : steps_;
@@ -49,10 +51,8 @@ class ColumnPlanner {
     // And where each part gathers the states of all, its team must be large enough for them.
     if (planner_.work.is_one_trip() && (lanes().is_constant() || !along_bits.is_constant())) {
       const Formula threads = planner_.deciding_units(lanes()) * kThreadsPerUnit;
-      const int line_bits = log2_of(floor_power_of_two(
-          kCacheLineBytes / (tiling_.columns * tiling_.depth * planner_.budget.widest_element)));
       along_bits =
-          min(along_bits, max(ceil_log2(divide_up(threads, lanes())), line_bits - low_bits));
+          min(along_bits, max(ceil_log2(divide_up(threads, lanes())), line_bits() - low_bits));
     }
     add(name, condition, traversal_, widened(low_bits, along_bits), along_bits, reach);
   }
@@ -76,13 +76,14 @@ class ColumnPlanner {
     if (steps_.max() < shortest) return;
     Traversal rest = traversal_.where(traversal_.walk.extent, shortest, kUnbounded);
     const int64_t fills_team = int64_t{tiling_.loads} << team_bits >> 1;
-    const Formula suits_strips =
-        both(both(is_wide, starts_on_lines_), less(fills_team, rest.walk.extent));
+    const Formula needs_narrower = both(is_small(), less(small_strip_bits(), strip_bits));
+    const Formula suits_strips = both(both(is_wide, starts_on_lines_),
+                                      both(less(fills_team, rest.walk.extent), 1 - needs_narrower));
     // Where the width alone suits strips, the general function has a team of fixed size anyway.
     const bool is_same = both(is_wide, starts_on_lines_).is(1) && has_few_outputs();
     if (!suits_strips.is_constant() && team_bits > 0 && fills_team >= shortest && !is_same) {
       add("wide_" + name, suits_strips, rest, strip_bits, team_bits, Reach::kShared);
-      if (both(is_wide, starts_on_lines_).is(1)) {
+      if (both(is_wide, starts_on_lines_).is(1) && needs_narrower.is(0)) {
         rest = rest.where(rest.walk.extent, shortest, fills_team);
         ColumnPlanner(planner_, rest, tiling_.columns).add(name, 1, Reach::kWhole);
         return;
@@ -97,6 +98,29 @@ class ColumnPlanner {
   bool has_few_outputs() const {
     return lanes().max() <= int64_t{planner_.target.typical_units} * 256 &&
            traversal_.outer.empty();
+  }
+
+  /// Whether there is less than a workgroup's batch for each CU, so that the time is one wave's. To
+  /// ask that at launch is not worth losing a fixed width's simpler code for.
+  Formula is_small() const {
+    const Formula vectors = lanes() * steps_;
+    if (vectors_.is_constant() && !vectors.is_constant()) return 0;
+    return less(vectors, planner_.deciding_units(vectors) * (tiling_.loads << planner_.block_bits));
+  }
+
+  /// Strips that leave a team enough lanes to take a column in one batch, or in two. They are at
+  /// least a cache line wide, or two where they read one more than that. Longer columns are split.
+  Formula small_strip_bits() const {
+    const Formula wanted = planner_.block_bits - ceil_log2(divide_up(steps_, tiling_.loads));
+    const Formula least = line_bits() + 1 - starts_on_lines_;
+    return select(less(wanted + 1, least), narrow_strip_bits(),
+                  min(max(wanted, least), narrow_strip_bits()));
+  }
+
+  /// Of the lanes whose loads make a cache line.
+  int line_bits() const {
+    return log2_of(floor_power_of_two(
+        kCacheLineBytes / (tiling_.columns * tiling_.depth * planner_.budget.widest_element)));
   }
 
   /// Narrow strips leave fewer partial results. But where rows do not start on a cache line each

@@ -106,6 +106,7 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
     issue_loads();
 #pragma unroll
     for (auto& set : sets) set.group.start(program);
+    issue_loads();  // What a row looks up need not wait for its elements.
 
     if constexpr (P::kOneTrip) {
       const typename P::template Level<0> level{program};

@@ -14,6 +14,8 @@ namespace {
 constexpr int kMostRounds = 32;
 /// A part's rows should move this many times what the part itself does.
 constexpr int kLeastShare = 7;
+/// The registers that keep a load's places from one row to the next.
+constexpr int kPlaceRegisters = 4;
 
 /// The main cover, narrowed to whole vectors where the length is known.
 std::optional<Cover> cover_to_sum(const Planner& planner, const Traversal& traversal) {
@@ -62,7 +64,7 @@ SummingPlan plan_summing_rows(const Demands& demands, int summed_bytes, const Ta
   tiling.block_bits = kLargestBlockBits;
   const auto fits = [&](Memory memory) {
     return planner.budget.registers(tiling, memory) +
-               tiling.loads * tiling.depth * summed_bytes / 4 <=
+               tiling.loads * (tiling.depth * summed_bytes / 4 + kPlaceRegisters) <=
            free_registers(kLargestBlockBits);
   };
   tiling.loads = planner.budget.loads_to_hold(tiling, Memory::kHoldsInputs, true);

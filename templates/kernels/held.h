@@ -110,6 +110,7 @@ FS_DEVICE void hold_rows(P program, const G& geometry, AfterFolds... after_folds
 
     if constexpr (P::kOneTrip) {
       const typename P::template Level<0> level{program};
+      static_assert(!requires { P::template Level<0>::kIsTried; }, "one trip is one trial");
       typename decltype(level)::State states[G::kRepeat * G::kColumns];
       Group<P, G> groups[G::kRepeat];
 #pragma unroll

@@ -279,7 +279,8 @@ class PassPlanner {
     tiling.low_bits = min(ceil_log2(cover.neighbours()), spare_bits);
     Function function = planner_.held(name, cover.with_vectors(length), tiling);
     function.walk.sure_loads = std::max(function.walk.sure_loads, sure_loads);
-    function.memory = holds_values ? Memory::kHoldsValues : Memory::kHoldsInputs;
+    if (!planner_.work.is_one_trip())
+      function.memory = holds_values ? Memory::kHoldsValues : Memory::kHoldsInputs;
     if (portable_) {
       // A lane's pieces are a round of their own, and not the row's first ones.
       function.walk.tail_loads = tiling.loads;

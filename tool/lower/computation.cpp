@@ -151,8 +151,10 @@ int64_t longest_row(const Kernel& kernel) {
 /// A segment may be shorter, and so may what a mask keeps.
 void require_elements(const Kernel& kernel, Demands& demands) {
   if (has_segments(kernel)) return;
-  const auto without_identity = std::ranges::find_if(kernel.stages, [](const Stage& stage) {
-    return stage.folds() && selects(stage.op) && !stage.where && !stage.own;
+  const std::vector<bool> is_needed = kernel.needed_stages();
+  const auto without_identity = std::ranges::find_if(kernel.stages, [&](const Stage& stage) {
+    return is_needed[&stage - kernel.stages.data()] && stage.folds() && selects(stage.op) &&
+           !stage.where && !stage.own;
   });
   int ranks = 0;
   for (const Stage& stage : kernel.stages) {

@@ -20,13 +20,15 @@ void refuse_empty_rows(const Problem& problem) {
   const std::vector<bool> is_needed = problem.kernel->needed_stages();
   for (const Stage& stage : problem.kernel->stages) {
     const Domain domain = problem.kernel->domain_of(stage);
-    if (Grid(problem, domain, false).size() == 0) continue;
+    if (!is_needed[&stage - problem.kernel->stages.data()] ||
+        Grid(problem, domain, false).size() == 0) {
+      continue;
+    }
     const size_t count = Grid(problem, domain, true).row_length();
     if (count == 0 && !stage.own && stage.folds() && selects(stage.op) && !stage.where) {
       throw Error(fmt::format("output '{}' has no value over no elements", stage.name));
     }
-    if (is_needed[&stage - problem.kernel->stages.data()] &&
-        std::cmp_less(count, stage.ranking.k)) {
+    if (std::cmp_less(count, stage.ranking.k)) {
       throw Error(fmt::format("output '{}' needs rows of at least {} elements", stage.name,
                               stage.ranking.k));
     }

@@ -195,6 +195,8 @@ TEST(StagedProperty, SoDoKernelsWithScans) { try_kernels(draw_scan_spec); }
 
 TEST(StagedProperty, SoDoKernelsWithOwnAxesAndSubscripts) { try_kernels(draw_spatial_spec); }
 
+TEST(StagedProperty, SoDoKernelsWithNarrowFolds) { try_kernels(draw_narrow_folds_spec); }
+
 /// Planning is quick beside compiling, so this sees many more specs.
 TEST(StagedProperty, EveryLaunchThatIsAllowedHasAVariant) {
   const std::vector<Target> targets = targets_to_run(kMainTargets);
@@ -202,8 +204,9 @@ TEST(StagedProperty, EveryLaunchThatIsAllowedHasAVariant) {
   const int64_t kernels = 20 * setting("FOLDSMITH_TEST_KERNELS", 8);
   int decided = 0;
   for (int64_t seed = first; seed < first + kernels; ++seed) {
-    for (const DrawSpec draw_spec : {draw_staged_spec, draw_segmented_spec, draw_scan_spec,
-                                     draw_top_k_spec, draw_selection_spec, draw_spatial_spec}) {
+    for (const DrawSpec draw_spec :
+         {draw_staged_spec, draw_segmented_spec, draw_scan_spec, draw_top_k_spec,
+          draw_selection_spec, draw_spatial_spec, draw_narrow_folds_spec}) {
       Random random(mix(seed, 1));
       const std::string spec = draw_spec(random);
       const Kernel kernel = parse_spec(spec, "drawn.toml").kernels.at(0);

@@ -1,4 +1,4 @@
-"""Sums across the rows and partners within a window, which load inputs once, against NumPy."""
+"""Sums across rows, narrow folds and partners in a window, which save a launch, against NumPy."""
 
 import json
 
@@ -26,6 +26,18 @@ axes = []
 inputs = { dy = { strides = [2700, 30, 10, 1] }, w = { along = [2, 3] } }
 outputs.dx = { each = "dy * w" }
 outputs.db = { op = "sum", axes = [0, 1], map = "dy" }
+
+[kernel.pooled]
+dtype = "f32"
+shape = ["rows", "parts", "width"]
+axes = [1]
+dims = { rows = { max = 1000 }, parts = { min = 1, max = 200 }, width = { max = 1000 } }
+inputs = { x = {}, score = { along = [0, 1] }, prior = { along = [1] } }
+outputs.lse = { op = "logsumexp", along = [0, 1], map = "score + prior" }
+outputs.share = { each = "exp(score + prior - lse)", along = [0, 1], stored = false }
+outputs.best = { op = "argmax", along = [1], map = "prior" }
+outputs.y = { op = "sum", map = "x * share" }
+outputs.spread = { op = "std", map = "x - y * share" }
 
 [kernel.halves]
 dtype = "f32"
@@ -67,6 +79,19 @@ class FusedAxes(axes.AgainstNumPy):
     def test_so_it_does_without_an_op_of_its_own(self):
         dy, w = normal(7, 90, 3, 6) / 8, normal(3, 6)
         self.check("bias", {"dy": dy, "w": w}, dx=dy * w, db=dy.sum((0, 1), dtype="f8"))
+
+    def test_folds_without_the_last_axis_run_in_their_readers_launch(self):
+        shapes = {(1, 1, 4): True, (37, 7, 132): True, (3, 128, 40): True}
+        shapes |= {(3, 129, 40): False, (5, 7, 33): False, (5, 7, 0): False}
+        for (rows, parts, width), is_one_launch in shapes.items():
+            x, score, prior = normal(rows, parts, width), normal(rows, parts), normal(parts)
+            lse = np.logaddexp.reduce(score + prior, 1, dtype="f8")
+            share = np.exp(score + prior - lse[:, None])[..., None]
+            y = (x * share).sum(1)
+            spread = (x - y[:, None] * share).std(1)
+            inputs = {"x": x, "score": score, "prior": prior}
+            self.check("pooled", inputs, lse=lse, best=prior.argmax(), y=y, spread=spread)
+            self.assertEqual(self.launches() == 1, is_one_launch)
 
     def test_a_partner_in_another_lane(self):
         x = normal(9, 3, 2, 32)

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "tests/kernels/harness/drawing.h"
+#include "tool/lower/widening.h"
 #include "tool/spec/reader.h"
 #include "tool/support/error.h"
 
@@ -17,23 +18,27 @@ using Names = std::vector<std::string>;
 /// A bit for each axis.
 using AxisSet = unsigned;
 
+struct Features {
+  bool own_axes = false;
+  bool segments = false;
+  bool windows = false;  ///< The last axis is a short power of two, and ops often reduce it.
+  /// All ops reduce the same few elements, and many lack the last axis, which the others keep.
+  bool narrow_folds = false;
+};
+
 class SpatialDrawer {
  public:
-  SpatialDrawer(Random& random, bool has_own_axes, bool has_segments, bool has_windows)
-      : random_(random),
-        has_own_axes_(has_own_axes),
-        has_segments_(has_segments),
-        has_windows_(has_windows) {}
+  SpatialDrawer(Random& random, Features features) : random_(random), has_(features) {}
 
   /// It may break a rule.
   std::string draw() {
     std::string text = "[kernel.k]\n" + draw_shape();
     text += draw_inputs();
-    if (!has_segments_ && random_.one_in(5)) text += "determinism = 'portable'\n";
+    if (!has_.segments && random_.one_in(5)) text += "determinism = 'portable'\n";
     const int64_t stages = random_.between(1, 4);
     for (int i = 0; i < stages; ++i) text += draw_stage(fmt::format("s{}", i), i + 1 == stages);
     // As a weight's gradient is, so that the rows' launch can take it too.
-    for (int i = 0; has_own_axes_ && reduced_ == all() - 1 && i < 2 && !random_.one_in(3); ++i) {
+    for (int i = 0; has_.own_axes && reduced_ == all() - 1 && i < 2 && !random_.one_in(3); ++i) {
       text += fmt::format("outputs.across{} = {{ op = 'sum', axes = [0], map = '{}'{} }}\n", i,
                           draw_expression(all()),
                           pick({"", "", ", where = 'x > 0'", ", acc_dtype = 'f64'"}));
@@ -50,6 +55,7 @@ class SpatialDrawer {
   std::string pick(const Names& words) { return random_.pick(words); }
   AxisSet all() const { return (1U << shape_.size()) - 1; }
   AxisSet some_of(AxisSet axes) { return axes & random_.next(); }
+  AxisSet narrow_axes() { return random_.one_in(3) ? reduced_ | some_of(all() >> 1) : all() >> 1; }
 
   std::string list(AxisSet axes) const {
     std::vector<size_t> listed;
@@ -62,20 +68,25 @@ class SpatialDrawer {
   std::string draw_shape() {
     std::vector<int64_t> extents =
         draw_extents(random_, random_.between(1, 3), random_.real(3, 15));
-    if (has_windows_) {
+    if (has_.windows) {
       extents = draw_extents(random_, random_.between(1, 2), random_.real(1, 10));
       extents.push_back(int64_t{1} << random_.between(1, 8));
     }
+    if (has_.narrow_folds) {
+      extents = draw_extents(random_, random_.between(1, 3), random_.real(2, 8));
+      extents.push_back(random_.between(1, 40) * random_.pick(std::array{2, 8, 8}));
+    }
     const bool has_names = random_.one_in(2);
     for (const int64_t extent : extents) {
-      const bool is_window = has_windows_ && shape_.size() + 1 == extents.size();
+      const bool is_window = has_.windows && shape_.size() + 1 == extents.size();
       const bool is_named = has_names && !is_window && !random_.one_in(3);
       shape_.push_back(is_named ? fmt::format("'d{}'", shape_.size()) : std::to_string(extent));
     }
-    reduced_ = has_segments_ ? 1U << random_.below(shape_.size()) : some_of(all());
-    if (has_windows_ || (!has_segments_ && random_.one_in(3))) reduced_ = all() & ~random_.below(2);
+    reduced_ = has_.segments ? 1U << random_.below(shape_.size()) : some_of(all());
+    if (has_.windows || (!has_.segments && random_.one_in(3))) reduced_ = all() & ~random_.below(2);
+    if (has_.narrow_folds) reduced_ = some_of(all() >> 1);
     return fmt::format("shape = [{}]\naxes = {}\n{}", fmt::join(shape_, ", "), list(reduced_),
-                       has_segments_ ? draw_segments() : "");
+                       has_.segments ? draw_segments() : "");
   }
 
   std::string draw_segments() {
@@ -96,7 +107,7 @@ class SpatialDrawer {
     const auto type = [&] {
       return pick({"f32", "f32", "bf16", "f16", "f64", "i16", "f8e4m3fnuz"});
     };
-    const AxisSet weight = some_of(all());
+    const AxisSet weight = has_.narrow_folds ? narrow_axes() : some_of(all());
     index_axes_ = random_.one_in(2) ? all() >> 1 : some_of(all());
     table_has_last_ = !random_.one_in(3);
     values_ = {{"w", weight}, {"x", all()}};
@@ -121,7 +132,7 @@ class SpatialDrawer {
 
   std::string draw_leaf(AxisSet axes) {
     const bool has_last = (axes >> (shape_.size() - 1)) != 0;
-    if (random_.one_in(has_own_axes_ ? 8 : 2)) {
+    if (random_.one_in(has_.own_axes || has_.narrow_folds ? 8 : 2)) {
       if (random_.one_in(3) && (axes | 1) == all())
         return fmt::format("x[{}]", draw_subscript(axes));
       if (random_.one_in(2) && axes == all() && shape_.size() > 1) {
@@ -136,7 +147,7 @@ class SpatialDrawer {
       if ((value.axes & ~axes) == 0) choices.push_back(value.name);
     }
     if (random_.one_in(12)) return pick({"index", "count"});
-    if (has_segments_ && random_.one_in(12)) return pick({"segment", "w[segment]"});
+    if (has_.segments && random_.one_in(12)) return pick({"segment", "w[segment]"});
     return choices[std::max(random_.below(choices.size()), random_.below(choices.size()))];
   }
 
@@ -154,8 +165,8 @@ class SpatialDrawer {
   }
 
   std::string draw_stage(const std::string& name, bool is_last) {
-    const AxisSet along =
-        has_own_axes_ && !has_windows_ && random_.one_in(4) ? some_of(all()) : all();
+    AxisSet along = has_.own_axes && !has_.windows && random_.one_in(4) ? some_of(all()) : all();
+    if (has_.narrow_folds && random_.one_in(2)) along = narrow_axes();
     std::string keys = along == all() ? "" : fmt::format("along = {}, ", list(along));
     if (random_.one_in(is_last ? 2 : 4)) {
       keys += fmt::format("each = '{}'", draw_expression(along));
@@ -164,10 +175,10 @@ class SpatialDrawer {
       return fmt::format("outputs.{} = {{ {} }}\n", name, keys);
     }
     AxisSet reduced = reduced_ & along;
-    if (has_own_axes_ && (has_windows_ ? name != "s0" && !random_.one_in(4) : !random_.one_in(3))) {
-      reduced = has_windows_ || random_.one_in(2) ? along & ~(all() >> 1) : some_of(along);
+    if (has_.own_axes && (has_.windows ? name != "s0" && !random_.one_in(4) : !random_.one_in(3))) {
+      reduced = has_.windows || random_.one_in(2) ? along & ~(all() >> 1) : some_of(along);
       std::string axes = list(reduced);
-      if (has_segments_ && random_.one_in(3)) axes.insert(1, "'segments', ");
+      if (has_.segments && random_.one_in(3)) axes.insert(1, "'segments', ");
       keys += fmt::format("axes = {}, ", axes);
     }
     const bool scans = random_.one_in(5);
@@ -175,7 +186,7 @@ class SpatialDrawer {
     if (scans) keys += pick({"", "", "exclusive = true, ", "reverse = true, "});
     std::string op = pick({"sum", "mean", "max", "absmax", "argmax", "rms", "custom"});
     // Each of these has its own way to merge the columns of a segment.
-    if (has_segments_ && random_.one_in(3)) op = pick({"var", "std", "center", "norm1", "norm2"});
+    if (has_.segments && random_.one_in(3)) op = pick({"var", "std", "center", "norm1", "norm2"});
     const std::string map = draw_expression(along);
     keys += fmt::format("{} = '{}', ", scans ? "scan" : "op", op);
     keys += op != "custom" ? fmt::format("map = '{}'", map)
@@ -194,9 +205,7 @@ class SpatialDrawer {
   }
 
   Random& random_;
-  const bool has_own_axes_;
-  const bool has_segments_;
-  const bool has_windows_;  ///< The last axis is a short power of two, and ops often reduce it.
+  const Features has_;
   Names shape_;
   AxisSet reduced_ = 0;
   AxisSet index_axes_ = 0;
@@ -205,21 +214,30 @@ class SpatialDrawer {
   std::vector<Value> positions_;
 };
 
-}  // namespace
-
-std::string draw_spatial_spec(Random& random) {
-  const bool has_own_axes = random.one_in(2);
-  const bool has_segments = random.one_in(has_own_axes ? 3 : 4);
-  const bool has_windows = !has_segments && random.one_in(2);
+std::string draw_valid(Random& random, Features features) {
   for (;;) {
-    std::string text = SpatialDrawer(random, has_own_axes, has_segments, has_windows).draw();
+    std::string text = SpatialDrawer(random, features).draw();
     try {
-      if (parse_spec(text, "drawn.toml").kernels.at(0).has_own_domains() == has_own_axes)
+      const Kernel kernel = parse_spec(text, "drawn.toml").kernels.at(0);
+      if (features.narrow_folds ? with_wide_folds(kernel).has_value()
+                                : kernel.has_own_domains() == features.own_axes)
         return text;
     } catch (const Error&) {
       continue;
     }
   }
+}
+
+}  // namespace
+
+std::string draw_spatial_spec(Random& random) {
+  const bool own_axes = random.one_in(2);
+  const bool segments = random.one_in(own_axes ? 3 : 4);
+  return draw_valid(random, {own_axes, segments, !segments && random.one_in(2)});
+}
+
+std::string draw_narrow_folds_spec(Random& random) {
+  return draw_valid(random, {.narrow_folds = true});
 }
 
 }  // namespace foldsmith::verify

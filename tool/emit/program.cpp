@@ -462,8 +462,12 @@ class ProgramWriter {
     const std::string results = join(kernel_.stages.size(), "", [&](size_t i) {
       return workload.accumulator_of[i] < 0 ? "" : keep(i, workload);
     });
-    return fmt::format("{}  FS_DEVICE void keep(State state, Row& e) const {{\n{}  }}\n",
-                       write_folds(kernel_, workload, expressions_), results);
+    return fmt::format(R"(  static constexpr u64 kInputsRead = {:#x};
+{}  FS_DEVICE void keep(State state, Row& e) const {{
+{}  }}
+)",
+                       inputs_read(workload), write_folds(kernel_, workload, expressions_),
+                       results);
   }
 
   /// A bit for each input that a level's results depend on; all if they depend on a row's place in
@@ -495,10 +499,9 @@ class ProgramWriter {
     append(text_, R"(
 struct {0}::Level{1} : {0} {{
   static constexpr int kEarlierStateBytes = {2};
-  static constexpr u64 kInputsRead = {3:#x};
-{4}{5}}};
+{3}{4}}};
 )",
-           name_, level, earlier_bytes, inputs_read(workload),
+           name_, level, earlier_bytes,
            schedule_.searches[level] < 0 ? write_folds_of(workload)
                                          : write_search(schedule_, level, expressions_),
            write_sifted(schedule_, level, expressions_));

@@ -131,7 +131,7 @@ class Joiner {
 
   void add_wide(const Phases& wide, const CommonCase& values) {
     const Guard guard(kernel_, values);
-    const std::string start = guard.prefix + "wide_";
+    const std::string start = guard.prefix + "widened_";
     Case own = case_of(wide, 0, values, start);
     own.is_general = false;
     own.scratch_starts = {0};

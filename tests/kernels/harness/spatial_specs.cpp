@@ -158,7 +158,8 @@ class SpatialDrawer {
 
   std::string draw_storage(const std::string& name, AxisSet axes, bool is_last) {
     if (!is_last && random_.one_in(2)) return ", stored = false";
-    if (axes == all() && random_.one_in(3)) return ", out_dtype = 'dtype', may_alias = 'x'";
+    if (axes == all() && random_.one_in(has_.narrow_folds ? 2 : 3))
+      return ", out_dtype = 'dtype', may_alias = 'x'";
     if (!random_.one_in(4)) return pick({"", "", ", out_dtype = 'f16'"});
     const bool has_last = (axes >> (shape_.size() - 1)) != 0 && !random_.one_in(4);
     return fmt::format(", {}, at = ['{}']", draw_own_shape(name, has_last), draw_subscript(axes));
@@ -166,7 +167,7 @@ class SpatialDrawer {
 
   std::string draw_stage(const std::string& name, bool is_last) {
     AxisSet along = has_.own_axes && !has_.windows && random_.one_in(4) ? some_of(all()) : all();
-    if (has_.narrow_folds && random_.one_in(2)) along = narrow_axes();
+    if (has_.narrow_folds && random_.one_in(is_last ? 4 : 2)) along = narrow_axes();
     std::string keys = along == all() ? "" : fmt::format("along = {}, ", list(along));
     if (random_.one_in(is_last ? 2 : 4)) {
       keys += fmt::format("each = '{}'", draw_expression(along));

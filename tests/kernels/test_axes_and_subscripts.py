@@ -29,6 +29,16 @@ outputs.mean = { op = "mean", axes = [2], map = "x / rms + index", where = "x > 
 outputs.spread = { op = "absmax", axes = [2], map = "x / rms - mean", finish = "acc / count" }
 outputs.y = { each = "x[:, :, 31 - coord(2)] * spread", may_alias = "x" }
 
+[kernel.favourites]
+dtype = "f32"
+shape = [37, 1000]
+axes = [1]
+outputs.top = { op = "max", map = "x", stored = false }
+outputs.total = { op = "sum", map = "exp(x - top)", stored = false }
+outputs.p = { each = "exp(x - top) / total", stored = false }
+outputs.best = { op = "max", axes = [0], map = "p", stored = false }
+outputs.wins = { op = "sum", map = "p == best" }
+
 [kernel.between]
 dtype = "f32"
 shape = [2, 3, 4]
@@ -168,6 +178,11 @@ class AxesAndSubscripts(AgainstNumPy):
         x, w = normal(2, 3, 4), normal(4)
         r = (x - x.max(2, keepdims=True)).sum((1, 2), keepdims=True)
         self.check("between", {"x": x, "w": w}, s=(x * r).sum(2) + x.max(2), w=w * 2)
+
+    def test_a_value_has_the_same_bits_in_every_phase(self):
+        x = normal(37, 1000)
+        p = np.exp(x, dtype="f8") / np.exp(x, dtype="f8").sum(1, keepdims=True)
+        self.check("favourites", {"x": x}, wins=(p == p.max(0)).sum(1))
 
     def test_a_row_may_have_no_blocks(self):
         self.check("no_blocks", {"x": normal(2, 0, 4)}, r=[0, 0], s=np.zeros((2, 0)))

@@ -220,6 +220,8 @@ struct Kernel {
   std::vector<Stage> stages;  ///< Each reads only earlier ones.
   std::vector<CountLimit> count_limits;
   bool portable = false;
+  /// Of a phase: others may compute its values again and compare them, so the bits must agree.
+  bool has_other_phases = false;
   std::vector<int> gradient;  ///< The inputs whose gradients the next kernel of its spec gives.
   int format = 1;             ///< The least spec format that has all that it uses.
   /// This kernel alone as a spec in canonical form: equal kernels have equal text, however they

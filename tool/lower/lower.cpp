@@ -6,7 +6,6 @@
 #include "tool/ir/operation.h"
 #include "tool/ir/segments.h"
 #include "tool/lower/choices.h"
-#include "tool/lower/selections.h"
 
 namespace foldsmith {
 namespace {
@@ -187,7 +186,7 @@ class Lowering {
 
   Expr divide_by_row(const Expr& dividend, const Expr& divisor, bool coarse) {
     // Another phase may find that the divisor varies, and would then get other bits.
-    if (through_names(dividend, kernel()).kind == kExp && !compares_scores(source_))
+    if (through_names(dividend, kernel()).kind == kExp && !source_.has_other_phases)
       return times_reciprocal(dividend, divisor);
     const Expr reciprocal = named(StageKind::kPerResult, {kRowReciprocal, DType::kF32, {divisor}});
     return named(

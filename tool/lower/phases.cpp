@@ -139,6 +139,7 @@ class Splitter {
       if (kernel_.stages[i].is_stored()) store(i);
     }
     if (owners_) find_owners(*owners_);
+    for (Phase& phase : result_.phases) phase.kernel.has_other_phases = result_.phases.size() > 1;
     return std::move(result_);
   }
 

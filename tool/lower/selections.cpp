@@ -128,11 +128,6 @@ std::optional<int> search_tested_by(const Expr& node) {
   return compared[1].stage;
 }
 
-bool compares_scores(const Kernel& kernel) {
-  return std::ranges::any_of(
-      kernel.stages, [](const Stage& stage) { return is_search(stage) || has_any(stage, is_key); });
-}
-
 DType key_type(const Ranking& ranking) {
   return size_of(ranking.by.type) == 8 ? DType::kU64 : DType::kU32;
 }

@@ -25,9 +25,6 @@ bool has_weights(const Stage& search);
 /// If the node is the test of whether an element is in: the place of its search.
 std::optional<int> search_tested_by(const Expr& node);
 
-/// Whether a score must have the same bits in every phase that computes it.
-bool compares_scores(const Kernel& kernel);
-
 DType key_type(const Ranking& ranking);
 
 }  // namespace foldsmith

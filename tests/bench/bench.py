@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
 import beside_triton
@@ -120,7 +121,9 @@ def main() -> int:
         print(f"## {section}\n", flush=True)
         start = time.perf_counter()
         try:
-            text = run_section(section, arguments)
+            # What one section allocates would count towards the peak memory of another's commands.
+            with ProcessPoolExecutor(1) as own_process:
+                text = own_process.submit(run_section, section, arguments).result()
             print(text, flush=True)
             if not arguments.print_only:
                 write_section(section, text.split("\n\n")[0] + "\n" if section in BRIEF else text)

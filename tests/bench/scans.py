@@ -161,11 +161,14 @@ def goals(results: Sequence[Result]) -> list[Goal]:
     def over(peer: Run | None, ours: Run) -> float:
         return ours.instructions / peer.instructions if peer else 0
 
+    beside_rocprim = worst(
+        "instructions over rocPRIM's", 1, False, lambda r: over(r.rocprim, r.ours)
+    )
     return [
         worst("rows and columns: launches", 1, False, lambda r: len(r.ours.launches)),
         worst("times that the input is loaded", 1.02, False, lambda r: r.input_loads),
         worst("instructions over Triton's", 1, False, lambda r: over(r.triton, r.ours)),
-        worst("instructions over rocPRIM's", 1, False, lambda r: over(r.rocprim, r.ours)),
+        *([beside_rocprim] if any(r.rocprim for r in results) else []),
         worst("one long row: launches", 3, True, lambda r: len(r.ours.launches)),
         worst("bytes moved over the least", 1.55, True, lambda r: r.traffic(r.ours)),
     ]

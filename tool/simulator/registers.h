@@ -132,8 +132,8 @@ class VectorFile {
   /// Adds undefined bits to a lane.
   void add_taint(int reg, int lane, Taint added);
 
-  /// v_writelane ignores EXEC, and the compiler spills scalars with it. A spill is known by its lane
-  /// and value, since its register may be copied whole, or be spilled in turn.
+  /// v_writelane ignores EXEC, and the compiler spills scalars with it. A spill is known by its
+  /// lane and value, since its register may be copied whole, or be spilled in turn.
   void note_spill(int reg, int lane) { spills_.insert(spill_key(reg, lane)); }
   bool holds_spill(int reg, int lane) const { return spills_.contains(spill_key(reg, lane)); }
 

@@ -347,7 +347,8 @@ TEST(Faults, EachHazardIsFoundOnAnyPath) {
        "DPP needs 2"},
       {"gfx942",
        "s_getpc_b64 s[8:9]; here: s_add_u32 s8, s8, far - here; s_addc_u32 s9, s9, 0; "
-       "s_setpc_b64 s[8:9]; s_endpgm; far: v_mov_b32 v2, 0; s_nop {1|0}; " + dpp,
+       "s_setpc_b64 s[8:9]; s_endpgm; far: v_mov_b32 v2, 0; s_nop {1|0}; " +
+           dpp,
        "DPP needs 2"},
       {"gfx942", "v_cmpx_eq_u32 vcc, v0, v0; s_nop {4|3}; " + dpp, "DPP needs 5 wait states"},
       {"gfx942", "v_exp_f32 v2, v0; {v_rcp_f32|v_not_b32} v3, v2", "needs 1 wait state"},

@@ -1,5 +1,6 @@
 """What the sweep's counts say: the goals, the distributions, the worst cases and the plot."""
 
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -102,6 +103,12 @@ OVER_PEER = Figure(
     lambda s: s.over_peer,
     1,
 )
+OVER_FIXED = Figure(
+    "instructions, named over fixed, from 2 MiB",
+    lambda s: s.size >= 2 * MIB and s.form == "named",
+    lambda s: s.over_fixed,
+    2,
+)
 BYTES = Figure(
     "bytes moved over the least, from 1 MiB, no recipes",
     plain_from_size(1),
@@ -156,12 +163,7 @@ FIGURES = (
         style="{:.0%}",
     ),
     OVER_PEER,
-    Figure(
-        "instructions, named over fixed, from 2 MiB",
-        lambda s: s.size >= 2 * MIB and s.form == "named",
-        lambda s: s.over_fixed,
-        2,
-    ),
+    OVER_FIXED,
     Figure(
         "instructions, a common width over a fixed one",
         lambda s: s.form == "common",
@@ -201,6 +203,11 @@ def distributions(samples: Sequence[Sample]) -> str:
 
 def other_goals(samples: Sequence[Sample]) -> str:
     goals = []
+    if named := OVER_FIXED.ranked(samples):
+        median = statistics.median(sample.over_fixed for sample in named)
+        goals.append(
+            Goal("named over fixed, median", "at most 1.25", f"{median:.2f}", median <= 1.25)
+        )
     if decoding := list(filter(is_decoding, samples)):
         count = sum(sample.decodes_at_once for sample in decoding)
         what = "decoding: one launch, a workgroup a row, all loads before the first wait"

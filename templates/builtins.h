@@ -487,13 +487,6 @@ FS_DEVICE f64 quick_min(f64 a, f64 b) {
   return lesser;
 }
 
-/// Towards zero, where C++ promises nothing: it saturates, and NaN gives 0.
-FS_DEVICE i32 truncated(f32 x) {
-  i32 whole;  // NOLINT(cppcoreguidelines-init-variables)
-  asm("v_cvt_i32_f32 %0, %1" : "=v"(whole) : "v"(x));
-  return whole;
-}
-
 // __ocml_* are AMD's device library, which is linked only into the kernels that call them.
 #define FS_OCML(name, ...)                                                                  \
   extern "C" __attribute__((device, const)) f32 __ocml_##name##_f32(f32 __VA_OPT__(, f32)); \

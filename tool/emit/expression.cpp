@@ -50,13 +50,13 @@ bool is_float_from_memory(const Expr& expr) {
 
 /// Whether it comes from a float in memory in such a way that no compiler can turn it into a
 /// constant 0. It looks through so many `names` of the kernel's per-element stages.
-bool varies(const Expr& expr, const Kernel* lowered, int names = 3) {
+bool is_unforeseeable(const Expr& expr, const Kernel* lowered, int names = 3) {
   using enum ExprKind;
-  const auto own = [&](const Expr& operand) { return varies(operand, lowered, names); };
+  const auto own = [&](const Expr& operand) { return is_unforeseeable(operand, lowered, names); };
   if (expr.kind == kStage) {
     return lowered != nullptr && names > 0 &&
            lowered->stages[expr.stage].kind == StageKind::kPerElement &&
-           varies(lowered->stages[expr.stage].finish, lowered, names - 1);
+           is_unforeseeable(lowered->stages[expr.stage].finish, lowered, names - 1);
   }
   if (expr.kind == kSelect) {
     return std::ranges::all_of(expr.operands | std::views::drop(1), [&](const Expr& outcome) {
@@ -81,12 +81,12 @@ bool may_subtract_from_zero(const Expr& expr, const Kernel* lowered, bool within
     return false;
   }
   if (expr.kind != kFma && (is_nonzero_literal(first) || is_float_from_memory(first))) return false;
-  if (within_choice || !varies(first, lowered)) return true;
+  if (within_choice || !is_unforeseeable(first, lowered)) return true;
   // A product becomes a negation only where one factor is -1.
   const Expr& factor = expr.operands[1];
   const bool stays_fused =
       expr.kind == kFma && factor.kind == kLiteral && std::abs(factor.real) != 1;
-  return expr.kind != kSubtract && !stays_fused && !varies(last, lowered);
+  return expr.kind != kSubtract && !stays_fused && !is_unforeseeable(last, lowered);
 }
 
 std::string literal(const Expr& expr) {

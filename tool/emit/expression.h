@@ -28,10 +28,10 @@ class ExpressionWriter {
   /// `dimN`.
   std::string write(const Expr& expr) { return write(expr, false); }
 
-  /// Whether anything written so far calls AMD's device library.
   /// References are to this kernel's stages from now on. It must outlive their writing.
   void use_stages_of(const Kernel& lowered) { lowered_ = &lowered; }
 
+  /// Whether anything written so far calls AMD's device library.
   bool needs_device_libraries() const { return needs_device_libraries_; }
   void note_device_libraries() { needs_device_libraries_ = true; }
 

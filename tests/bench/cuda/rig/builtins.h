@@ -254,8 +254,6 @@ FS_DEVICE f64 pow(f64 x, f64 y) { return ::pow(x, y); }
 FS_DEVICE f64 exp(f64 x) { return ::exp(x); }
 FS_DEVICE f64 log1p(f64 x) { return ::log1p(x); }
 
-FS_DEVICE i32 truncated(f32 x) { return __float2int_rz(x); }
-
 #define FS_FUNCTION(name, in_c)                      \
   FS_DEVICE f32 name(f32 x) { return ::in_c##f(x); } \
   FS_DEVICE f64 name(f64 x) { return ::in_c(x); }
